@@ -1,0 +1,4 @@
+//! Source to bytecode, values, the heap, frames and the interpreter.
+
+pub mod bytecode;
+pub mod number;
