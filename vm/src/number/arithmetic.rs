@@ -9,7 +9,7 @@ use crate::bytecode::ArithOp;
 pub enum ArithError {
     #[error("attempt to perform 'n//0'")]
     DivideByZero,
-    #[error("attempt to perform 'n%%0'")]
+    #[error("attempt to perform 'n%0'")]
     ModuloByZero,
     #[error("number has no integer representation")]
     NoInteger,
