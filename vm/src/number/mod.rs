@@ -1,11 +1,13 @@
 //! Lua's numbers apart from the heap: arithmetic, comparison and conversion.
 
 mod arithmetic;
+mod text;
 
 pub use arithmetic::{
     ArithError, arith, compare, float_floor_div, float_mod, float_pow, float_to_int, int_floor_div, int_mod,
     shift_left, shift_right,
 };
+pub use text::{parse, write};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
