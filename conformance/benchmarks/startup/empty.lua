@@ -1,0 +1,1 @@
+-- Nothing: the cost of starting and stopping.

@@ -1,0 +1,89 @@
+//! The programs under comparison, and the ways to run Mihir.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fmt};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Mode {
+    Off,
+    On,
+    Eager,
+    /// The interpreter under `--gc-stress`.
+    OffStress,
+    /// The eager JIT under `--gc-stress`.
+    EagerStress,
+}
+
+impl Mode {
+    pub const JIT: [Self; 3] = [Self::Off, Self::On, Self::Eager];
+    pub const ALL: [Self; 5] = [Self::Off, Self::On, Self::Eager, Self::OffStress, Self::EagerStress];
+
+    pub const fn flags(self) -> &'static [&'static str] {
+        match self {
+            Self::Off => &["--jit=off"],
+            Self::On => &["--jit=on"],
+            Self::Eager => &["--jit=eager"],
+            Self::OffStress => &["--jit=off", "--gc-stress"],
+            Self::EagerStress => &["--jit=eager", "--gc-stress"],
+        }
+    }
+
+    pub const fn stresses_collector(self) -> bool {
+        matches!(self, Self::OffStress | Self::EagerStress)
+    }
+
+    pub fn command(self, mihir: &Path) -> Command {
+        let mut command = Command::new(mihir);
+        command.args(self.flags());
+        command
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().expect("no mode is hidden").get_name())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Profile {
+    /// Keeps debug assertions, and with them the JIT's verifiers.
+    Dev,
+    Release,
+}
+
+/// The binary that `MIHIR` names, or else an up-to-date build of this workspace's.
+pub fn mihir(profile: Profile) -> Result<PathBuf> {
+    match env::var_os("MIHIR") {
+        Some(path) => existing(path.as_ref()),
+        None => build("mihir", profile),
+    }
+}
+
+pub fn reference_lua() -> Result<PathBuf> {
+    build("reference-lua", Profile::Dev)
+}
+
+/// Made absolute, because children run in other folders.
+pub fn existing(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().with_context(|| format!("cannot find {}", path.display()))
+}
+
+fn build(binary: &str, profile: Profile) -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(Path::new(crate::PACKAGE_FOLDER).join("..")).args(["build", "--quiet", "--bin", binary]);
+    // Each selection unifies features as the usual command for that profile does, so nothing is built twice.
+    let (flag, folder) = match profile {
+        Profile::Dev => ("--workspace", "debug"),
+        Profile::Release => ("--release", "release"),
+    };
+    ensure!(cargo.arg(flag).status()?.success(), "cannot build {binary}");
+    let current = env::current_exe()?;
+    let profile_folder = current.ancestors().find(|folder| folder.join(".fingerprint").is_dir());
+    let profile_folder = profile_folder.context("this program is not in Cargo's target folder")?;
+    Ok(profile_folder.with_file_name(folder).join(binary))
+}
