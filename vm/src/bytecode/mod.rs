@@ -5,6 +5,8 @@
 mod function;
 mod instruction;
 mod operand;
+mod origin;
+mod source;
 
 pub use function::{Constant, Function, Local, Upvalue, UpvalueSource};
 pub use instruction::{Flow, Instr};
@@ -12,3 +14,5 @@ pub use operand::{
     Access, ArithOp, Check, CompareOp, ConstId, Count, LoopStep, NumKind, OperandKinds, Pc, Reg, RegSet, Rk, Type,
     UnaryOp, UpvalueId,
 };
+pub use origin::{Origin, callee_origin, register_origin};
+pub use source::short_source;

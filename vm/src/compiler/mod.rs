@@ -1,0 +1,69 @@
+//! Source text to bytecode.
+//!
+//! The parser builds a tree in an arena, resolving names and static types as it goes, so that errors come in source
+//! order. Code generation then knows which locals are captured or reassigned. Only nesting that the parser counts
+//! towards its limit may recurse: chains such as `a + b + c` and `a.b.c` can be any length.
+
+mod codegen;
+mod error;
+mod lexer;
+mod operators;
+mod parser;
+mod scope;
+mod symbol;
+mod token;
+mod tree;
+mod types;
+
+use std::rc::Rc;
+
+use bumpalo::Bump;
+
+use crate::bytecode::{Function, Type};
+pub use error::SyntaxError;
+use parser::Parser;
+
+/// Compiles a chunk. Its main function is vararg and has one upvalue, `_ENV`.
+pub fn compile(source: &[u8], chunk_name: &[u8]) -> Result<Rc<Function>, SyntaxError> {
+    compile_chunk(source, chunk_name, None).map(|entry| entry.function)
+}
+
+/// Compiles a REPL entry, whose top-level locals outlive it. `outer` holds those of earlier entries, and later ones
+/// shadow earlier ones.
+pub fn compile_entry(source: &[u8], chunk_name: &[u8], outer: &[Variable]) -> Result<Entry, SyntaxError> {
+    compile_chunk(source, chunk_name, Some(outer))
+}
+
+/// A top-level local of a REPL entry.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    pub name: Rc<str>,
+    pub annotation: Type,
+    pub is_const: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub function: Rc<Function>,
+    /// The variable behind each upvalue after `_ENV`, as an index into `outer` followed by `declared`.
+    pub upvalues: Vec<usize>,
+    /// The entry's top-level locals, `<close>` ones aside. Each needs a fresh cell, which should start with a value of
+    /// its type in case the entry fails before reaching the declaration.
+    pub declared: Vec<Variable>,
+}
+
+fn compile_chunk(source: &[u8], chunk_name: &[u8], outer: Option<&[Variable]>) -> Result<Entry, SyntaxError> {
+    let arena = Bump::new();
+    let compile = || {
+        let (chunk, mut lexer) = Parser::new(source, &arena).chunk(outer)?;
+        let function = codegen::generate(chunk.main, &mut lexer, chunk_name)?;
+        let declared = chunk.declared.iter().map(|variable| Variable {
+            name: lexer.symbols.name(variable.name).into(),
+            annotation: variable.annotation.to_type(&lexer.symbols),
+            is_const: variable.is_const(),
+        });
+        let upvalues = chunk.main.upvalues.iter().filter_map(|capture| capture.variable.entry_index()).collect();
+        Ok(Entry { function, upvalues, declared: declared.collect() })
+    };
+    compile().map_err(|fault: Box<error::Fault>| fault.in_chunk(chunk_name))
+}
