@@ -7,7 +7,7 @@ use crate::bytecode::ArithOp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ArithError {
-    #[error("attempt to perform 'n//0'")]
+    #[error("attempt to divide by zero")]
     DivideByZero,
     #[error("attempt to perform 'n%0'")]
     ModuloByZero,
