@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use super::encoding::encode_enum;
+use super::verify::Operand;
 use super::{
-    Access, ArithOp, Check, CompareOp, ConstId, Count, LoopStep, NumKind, OperandKinds, Pc, Reg, Rk, UnaryOp, UpvalueId,
+    Access, ArithOp, Check, CompareOp, ConstId, Count, Function, LoopStep, NumKind, OperandKinds, Pc, Reg, Rk, UnaryOp,
+    UpvalueId,
 };
 
 macro_rules! opcodes {
@@ -11,6 +14,17 @@ macro_rules! opcodes {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Instr {
             $($(#[$doc])* $name { $($field: $type),* },)*
+        }
+
+        encode_enum!(Instr { $($name { $($field),* }),* });
+
+        impl Instr {
+            /// Whether each operand, taken alone, refers to something that `function` has.
+            pub(super) fn operands_exist_in(self, function: &Function) -> bool {
+                match self {
+                    $(Self::$name { $($field),* } => $($field.exists_in(function))&&*,)*
+                }
+            }
         }
     };
 }

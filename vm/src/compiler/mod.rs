@@ -19,7 +19,7 @@ use std::rc::Rc;
 
 use bumpalo::Bump;
 
-use crate::bytecode::{Function, Type};
+use crate::bytecode::{self, Function, Type};
 pub use error::SyntaxError;
 use parser::Parser;
 
@@ -57,6 +57,7 @@ fn compile_chunk(source: &[u8], chunk_name: &[u8], outer: Option<&[Variable]>) -
     let compile = || {
         let (chunk, mut lexer) = Parser::new(source, &arena).chunk(outer)?;
         let function = codegen::generate(chunk.main, &mut lexer, chunk_name)?;
+        debug_assert_eq!(bytecode::verify(&function), Ok(()));
         let declared = chunk.declared.iter().map(|variable| Variable {
             name: lexer.symbols.name(variable.name).into(),
             annotation: variable.annotation.to_type(&lexer.symbols),

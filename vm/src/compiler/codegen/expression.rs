@@ -3,13 +3,12 @@
 use smallvec::SmallVec;
 
 use super::Generator;
-use crate::bytecode::{Access, ArithOp, ConstId, Count, Instr, NumKind, OperandKinds, Reg, Rk, UpvalueId};
+use crate::bytecode::{
+    Access, ArithOp, ConstId, Count, ITEMS_PER_BATCH, Instr, NumKind, OperandKinds, Reg, Rk, UpvalueId,
+};
 use crate::compiler::error::Result;
 use crate::compiler::tree::{Binary, Call, Constructor, Conversion, Expr, ExprKind, Field, Index, Literal};
 use crate::compiler::types::StaticType;
-
-/// How many positional items of a constructor wait in registers before they are stored.
-const ITEMS_PER_BATCH: u8 = 50;
 
 /// The register that already holds an expression's [`Expr::chained_operand`]. It is the top one.
 pub type Chained = Option<Reg>;
