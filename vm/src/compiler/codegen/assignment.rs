@@ -156,7 +156,11 @@ impl Generator<'_, '_, '_> {
             Place::Local(dst, variable)
                 if !variable.captured.get() && variable.annotation.fit(value.static_type) == Fit::Always =>
             {
-                self.evaluate(value, dst)
+                match value.kind {
+                    // A `function` statement is charged to its first line.
+                    ExprKind::Function(function) => self.closure(function, dst, line),
+                    _ => self.evaluate(value, dst),
+                }
             }
             Place::Slot(slot) => {
                 let operand = self.operand(value)?;
