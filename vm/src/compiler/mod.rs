@@ -21,6 +21,7 @@ use bumpalo::Bump;
 
 use crate::bytecode::{self, Function, Type};
 pub use error::SyntaxError;
+pub use lexer::push_utf8;
 use parser::Parser;
 
 /// Compiles a chunk. Its main function is vararg and has one upvalue, `_ENV`.
