@@ -7,6 +7,7 @@ mod encoding;
 mod function;
 mod instruction;
 mod listing;
+mod liveness;
 mod operand;
 mod origin;
 mod source;
@@ -17,6 +18,7 @@ pub use function::{Constant, Function, Local, Upvalue, UpvalueSource};
 pub use instruction::{Flow, Instr};
 pub(crate) use listing::ITEMS_PER_BATCH;
 pub use listing::{describe, listing};
+pub use liveness::Liveness;
 pub use operand::{
     Access, ArithOp, Check, CompareOp, ConstId, Count, LoopStep, NumKind, OperandKinds, Pc, Reg, RegSet, Rk, Type,
     UnaryOp, UpvalueId,

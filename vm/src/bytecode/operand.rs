@@ -168,6 +168,13 @@ impl RegSet {
         Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
     }
 
+    /// The members below `limit`.
+    pub fn below(self, limit: Reg) -> Self {
+        Self(std::array::from_fn(|word| {
+            self.0[word] & !u64::MAX.unbounded_shl(limit.index().saturating_sub(word * 64) as u32)
+        }))
+    }
+
     pub fn iter(mut self) -> impl Iterator<Item = Reg> {
         std::iter::from_fn(move || {
             let word = self.0.iter().position(|&bits| bits != 0)?;

@@ -1,0 +1,149 @@
+//! Crossing between Rust and machine code.
+//!
+//! Compiled code passes its first arguments and its first result in registers. The stubs move those to and from the
+//! stack, so on this side every call and return has the interpreter's form.
+
+use std::mem::offset_of;
+
+use super::{CodeId, CodeStore};
+use crate::call::Step;
+use crate::stack::{Link, Target, fill_nil};
+use crate::{Native, Vm};
+
+/// Arguments that travel in registers.
+pub const REGISTER_ARGS: usize = 4;
+
+/// What machine code asks of Rust, or Rust of machine code, about the frame at the VM's `base`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Exit {
+    /// `CALL`, `DIVERTED`, or the link through which to return.
+    pub link: u64,
+    /// The arguments or results.
+    pub count: u64,
+}
+
+impl Exit {
+    pub const CALL: u64 = 0;
+    /// The VM has noted what comes next.
+    pub const DIVERTED: u64 = 1;
+}
+
+type Enter = unsafe extern "C" fn(vm: &mut Vm, target: usize, count: u64) -> Exit;
+
+#[derive(Clone, Copy)]
+pub struct Stubs {
+    /// Jumps to `target` as a call of the frame at `base`, whose register arguments are padded with nil.
+    pub call: Enter,
+    /// Jumps to `target` as a return from the frame at `base`, whose first result is padded with nil.
+    pub resume: Enter,
+    /// What compiled code calls for a function that is not compiled.
+    pub interpreter: usize,
+}
+
+impl Vm {
+    pub const EXIT_REGISTERS_OFFSET: i32 = (offset_of!(Vm, code) + offset_of!(CodeStore, registers)) as i32;
+
+    #[inline(always)]
+    fn stubs(&self) -> Stubs {
+        self.code.stubs.expect("compiled code comes from a JIT")
+    }
+
+    #[inline(always)]
+    pub(super) fn call_machine(&mut self, entry: usize) -> Step {
+        self.check_invalidations();
+        let count = self.arg_count();
+        // SAFETY: the padding is within the stack's slack, and `entry` is that of the function in the frame.
+        unsafe {
+            fill_nil(self.base, count..REGISTER_ARGS);
+            let exit = (self.stubs().call)(self, entry, count as u64);
+            self.step_after(exit)
+        }
+    }
+
+    /// Goes on at a return address, or at the entry of a loop.
+    #[inline(always)]
+    pub(super) fn resume_machine(&mut self, address: usize, count: u32) -> Step {
+        self.check_invalidations();
+        // SAFETY: the frame is as the code at `address` expects.
+        unsafe {
+            let exit = (self.stubs().resume)(self, address, count.into());
+            self.step_after(exit)
+        }
+    }
+
+    /// # Safety
+    /// Machine code must have just left this frame.
+    #[inline(always)]
+    unsafe fn step_after(&mut self, exit: Exit) -> Step {
+        match exit.link {
+            Exit::CALL => {
+                self.top = self.base.wrapping_add(exit.count as usize);
+                Step::Call
+            }
+            Exit::DIVERTED => self.next_step,
+            link => Step::Return { link: Link(link), count: exit.count as u32 },
+        }
+    }
+
+    /// The link, marked if the code that it returns to has become invalid, and ready to be used.
+    #[inline(always)]
+    fn checked_link(&mut self, link: Link, count: u32) -> Link {
+        let slot = self.base.wrapping_sub(1);
+        // SAFETY: the results start in the function slot, whose link word a walk of the frames needs for a moment.
+        unsafe {
+            fill_nil(slot, count as usize..1);
+            if self.thread.state().seen_invalidations == self.code.invalidations {
+                return link;
+            }
+            let tag_word = Link::load(slot);
+            link.store(slot);
+            self.check_invalidations();
+            let link = Link::load(slot);
+            tag_word.store(slot);
+            link
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn return_to_machine(&mut self, link: Link, address: usize, count: u32) -> Step {
+        if self.checked_link(link, count).has(Link::LEAVE_BITS) {
+            return self.leave_after_call(address, count);
+        }
+        self.resume_machine(address, count)
+    }
+
+    /// Calls the value in the function slot, which is not a Lua function, for compiled code. If the result can go
+    /// straight back to compiled code, of this thread or another, the link is a bare address.
+    ///
+    /// # Safety
+    /// `base` must be above a function slot with the callee's payload and a link, and have `count` arguments.
+    pub unsafe extern "C" fn call_from_machine(&mut self, tag: crate::Tag, count: u64) -> Exit {
+        self.top = self.base.wrapping_add(count as usize);
+        // SAFETY: the caller's promise.
+        let callee = unsafe { crate::Value::from_parts(tag, self.base.sub(1).cast::<u64>().read()) };
+        let step = callee.as_native().map_or(Step::Call, |native: Native| self.run_native(native));
+        if !callee.is_function() {
+            self.resolve_callable(callee);
+        }
+        if let Step::Return { link, count } = step
+            && let Target::Machine(address) = link.target()
+            && !self.checked_link(link, count).has(Link::LEAVE_BITS)
+        {
+            return Exit { link: address as u64, count: count.into() };
+        }
+        self.next_step = step;
+        Exit { link: Exit::DIVERTED, count: 0 }
+    }
+
+    /// Rebuilds the compiled frame at `base`, which has left through a site with its registers saved.
+    ///
+    /// # Safety
+    /// That must be so.
+    pub unsafe extern "C" fn exit_from_machine(&mut self, code: u32, site: u32) -> Exit {
+        let site = std::ptr::from_ref(&self.code.all[&CodeId(code)].compiled.sites[site as usize]);
+        // SAFETY: code is freed only by a collection.
+        self.next_step = self.leave_at_exit(unsafe { &*site });
+        Exit { link: Exit::DIVERTED, count: 0 }
+    }
+}

@@ -1,0 +1,118 @@
+//! The VM's side of compiled code: when to ask for it, how to enter it, and how to get out of it.
+//!
+//! The VM reaches the JIT through [`Jit`] alone, and knows nothing of its IR. Compiled code is invalidated only while
+//! every compiled frame is waiting for a call, since the helpers that it calls directly refuse such work. A frame of
+//! invalid code is rebuilt as interpreted frames when that call returns.
+
+mod machine;
+mod rebuild;
+mod runtime;
+mod site;
+mod store;
+mod tiering;
+
+use std::any::Any;
+
+pub use machine::{Exit, REGISTER_ARGS, Stubs};
+pub(crate) use rebuild::Image;
+pub use runtime::{Attempt, Leaf};
+pub use site::{Parts, Saved, SavedFrame, Site, Source, Virtual};
+pub use store::CodeId;
+pub(crate) use store::CodeStore;
+pub(crate) use tiering::Tiering;
+
+use crate::bytecode::Pc;
+use crate::{Proto, ShapeId, UpvalueCell, Value, Vm};
+
+pub trait Jit {
+    fn stubs(&self) -> Stubs;
+
+    /// Compiles a function, or says why not. What the code assumes, it registers under `request.id`.
+    fn compile(&mut self, vm: &mut Vm, request: Request) -> Result<Compiled, &'static str>;
+
+    /// Describes the code that compiling would give, and throws it away.
+    fn report(&mut self, vm: &mut Vm, request: Request, report: Report) -> String;
+
+    /// Prints what was asked for at exit.
+    fn finish(&mut self, vm: &Vm);
+}
+
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub id: CodeId,
+    pub proto: Proto,
+    /// The loop header at which to take over the running frame, or `None` to compile for calls.
+    pub loop_header: Option<Pc>,
+    /// Whether to compile instructions that have not run, instead of leaving at them.
+    pub include_cold: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Report {
+    Ir,
+    Assembly,
+    Escapes,
+}
+
+/// A function's machine code, and what the VM needs to know about it.
+pub struct Compiled {
+    /// Where compiled code calls it.
+    pub entry: usize,
+    /// Where the VM enters it, having stored the link itself.
+    pub linked_entry: usize,
+    /// The stack that a frame needs, even once it is rebuilt.
+    pub frame_slots: u32,
+    pub sites: Vec<Site>,
+    /// What the code has addresses of. It is thrown away when any of them dies.
+    pub held: Held,
+    /// Frees the code when dropped.
+    pub memory: Box<dyn Any>,
+}
+
+#[derive(Default)]
+pub struct Held {
+    pub values: Vec<Value>,
+    pub protos: Vec<Proto>,
+    pub cells: Vec<UpvalueCell>,
+    pub shapes: Vec<ShapeId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JitMode {
+    Off,
+    On,
+    /// Compiles at the first call, instructions that have not run included.
+    Eager,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct JitSettings {
+    pub mode: JitMode,
+    /// The calls after which a function is compiled.
+    pub call_threshold: u32,
+    /// The iterations after which a loop is.
+    pub loop_threshold: u16,
+    /// Prints each compile, exit and invalidation on standard error.
+    pub log: bool,
+    pub dump_ir: bool,
+    pub dump_asm: bool,
+    /// Writes the symbol map that Linux `perf` reads.
+    pub perf_map: bool,
+    /// Makes [`Vm::finish_jit`] print what escape analysis decided.
+    pub escape_report: bool,
+}
+
+impl Default for JitSettings {
+    fn default() -> Self {
+        Self {
+            mode: JitMode::On,
+            call_threshold: 200,
+            loop_threshold: 600,
+            log: false,
+            dump_ir: false,
+            dump_asm: false,
+            perf_map: false,
+            escape_report: false,
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Frame states: how to rebuild the interpreter's frames at each exit and call of compiled code.
+//!
+//! They also serve tracing, error positions and the debug library, so they cover every local in scope.
+
+use super::CodeId;
+use crate::bytecode::{Instr, Pc, Reg};
+use crate::table::TableLayout;
+use crate::{Proto, ShapeId};
+
+/// Where 64 bits are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Bits(u64),
+    /// So many words from the frame's base.
+    Word(i32),
+    /// Among the registers that an exit saves.
+    Register(u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parts {
+    /// Only the lowest byte of the tag counts.
+    Value { tag: Source, payload: Source },
+    /// The site's object with this index.
+    Object(u32),
+    /// A captured local, which lives where the interpreter keeps it.
+    InSlot,
+}
+
+/// A slot of the rebuilt frames, counted from the compiled frame's base.
+#[derive(Clone, Copy, Debug)]
+pub struct Saved {
+    pub slot: i16,
+    pub parts: Parts,
+}
+
+/// An object that the code has done without so far.
+#[derive(Clone, Debug)]
+pub enum Virtual {
+    /// `items` start at index 1.
+    Table {
+        layout: TableLayout,
+        shape: ShapeId,
+        fields: Box<[Parts]>,
+        items: Box<[Parts]>,
+    },
+    /// A cell is an `Object`, or has its address as the payload.
+    Closure {
+        proto: Proto,
+        cells: Box<[Parts]>,
+    },
+    Cell {
+        value: Parts,
+        open_at: Option<i16>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SavedFrame {
+    /// `None` for `pcall`.
+    pub position: Option<(Proto, Pc)>,
+    pub base: u16,
+    /// For an inlined function with `...`, how many values that has. They lie below its function slot.
+    pub inlined_varargs: Option<u16>,
+    pub is_tail_call: bool,
+}
+
+impl SavedFrame {
+    /// The slot that holds the link.
+    pub fn link_slot(&self) -> i16 {
+        let params = self.position.map_or(0, |(proto, _)| u16::from(proto.function().params));
+        (self.base - self.inlined_varargs.map_or(0, |count| count + params + 1)) as i16 - 1
+    }
+
+    /// The register of a call instruction, or `None` for an instruction that calls a metamethod.
+    pub(super) fn call_register(proto: Proto, pc: Pc) -> Option<Reg> {
+        match proto.function().code[pc.index()] {
+            Instr::Call { func, .. } | Instr::TailCall { func, .. } => Some(func),
+            Instr::TForCall { base, .. } => Some(base.plus(4)),
+            _ => None,
+        }
+    }
+
+    /// Where the interpreter puts a function that this frame calls.
+    pub fn callee_slot(&self) -> u16 {
+        let offset = |(proto, pc): (Proto, Pc)| {
+            Self::call_register(proto, pc).map_or(u16::from(proto.function().frame_slots) + 1, |reg| reg.0.into())
+        };
+        self.base + self.position.map_or(0, offset)
+    }
+}
+
+/// An exit or a call.
+pub struct Site {
+    pub code: CodeId,
+    /// The return address of a call; 0 for an exit.
+    pub return_address: usize,
+    /// From the compiled frame's base to the callee's, in slots.
+    pub callee_distance: u16,
+    /// Whether the callee's results are for the innermost frame. Otherwise its instruction has yet to run.
+    pub takes_results: bool,
+    /// The length of the open list that the instruction takes, whose values are among `values`.
+    pub open_length: Option<u16>,
+    /// Outermost first.
+    pub frames: Box<[SavedFrame]>,
+    /// In order of slot.
+    pub values: Box<[Saved]>,
+    pub objects: Box<[Virtual]>,
+    /// Objects that the code goes on using, which nothing else may keep alive.
+    pub retained: Box<[Parts]>,
+    /// Why the code leaves here; empty if that is no failure.
+    pub reason: &'static str,
+}
+
+impl Site {
+    /// The reason of an exit at an instruction that had not run.
+    pub const UNREACHED: &str = "new path";
+
+    pub(crate) fn entry_at(&self, slot: i16) -> Option<usize> {
+        self.values.binary_search_by_key(&slot, |saved| saved.slot).ok()
+    }
+
+    /// The innermost Lua function's position.
+    pub(super) fn position(&self) -> (Proto, Pc) {
+        self.frames.iter().rev().find_map(|frame| frame.position).expect("the outermost frame is a Lua function's")
+    }
+}

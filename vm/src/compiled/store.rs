@@ -1,0 +1,182 @@
+//! The compiled code that exists: finding it from a return address, invalidating it and freeing it.
+
+use gc_arena::collect::Trace;
+use hashbrown::HashMap;
+
+use super::{Compiled, Jit, Request, Site, Stubs};
+use crate::Vm;
+use crate::heap::{Marker, Verdict};
+use crate::stack::{Link, RawFrame, RawKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CodeId(pub u32);
+
+pub(super) struct Code {
+    pub(super) request: Request,
+    pub(super) compiled: Compiled,
+    pub(super) is_valid: bool,
+    /// Whether the running collection has found a frame of it.
+    has_frames: bool,
+    /// How often each site has been left through, and all of them.
+    pub(super) site_exits: Vec<u16>,
+    pub(super) exits: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct CodeStore {
+    /// The registers at an exit.
+    pub(super) registers: [u64; 32],
+    pub(super) jit: Option<Box<dyn Jit>>,
+    pub(super) stubs: Option<Stubs>,
+    pub(super) all: HashMap<CodeId, Code>,
+    by_return_address: HashMap<usize, *const Site>,
+    /// The code being compiled, and whether what it has assumed so far still holds.
+    pub(super) compiling: Option<(CodeId, bool)>,
+    pub(super) issued_ids: u32,
+    pub(crate) invalidations: u64,
+    pub(crate) has_compiled: bool,
+}
+
+impl CodeStore {
+    /// The site lives as long as any frame returns to it.
+    pub(crate) fn site(&self, return_address: usize) -> &'static Site {
+        // SAFETY: sites never move, and are unlisted before their code is freed.
+        unsafe { &*self.by_return_address[&return_address] }
+    }
+
+    fn is_valid(&self, id: CodeId) -> bool {
+        self.compiling == Some((id, true)) || self.all.get(&id).is_some_and(|code| code.is_valid)
+    }
+
+    pub(super) fn add(&mut self, request: Request, compiled: Compiled) {
+        let calls = compiled.sites.iter().filter(|site| site.return_address != 0);
+        self.by_return_address.extend(calls.map(|site| (site.return_address, std::ptr::from_ref(site))));
+        let site_exits = vec![0; compiled.sites.len()];
+        self.all
+            .insert(request.id, Code { request, compiled, is_valid: true, has_frames: false, site_exits, exits: 0 });
+        self.has_compiled = true;
+    }
+}
+
+impl Vm {
+    pub(crate) fn add_dependent(&self, dependents: &mut Vec<CodeId>, code: CodeId) {
+        if dependents.last() != Some(&code) {
+            if dependents.len() == dependents.capacity() {
+                dependents.retain(|&other| self.code.is_valid(other));
+            }
+            dependents.push(code);
+        }
+    }
+
+    pub(crate) fn any_valid(&self, dependents: &[CodeId]) -> bool {
+        dependents.iter().any(|&code| self.code.is_valid(code))
+    }
+
+    /// Returns whether any was still valid.
+    pub(crate) fn invalidate_all(&mut self, dependents: Vec<CodeId>, reason: &'static str) -> bool {
+        let any = self.any_valid(&dependents);
+        dependents.into_iter().for_each(|code| self.invalidate(code, reason));
+        any
+    }
+
+    pub(crate) fn invalidate_everything(&mut self, reason: &'static str) {
+        self.invalidate_all(self.code.all.keys().copied().collect(), reason);
+    }
+
+    /// Stops new entries to the code. Its frames leave it when the calls that they wait for return.
+    pub(super) fn invalidate(&mut self, id: CodeId, reason: &'static str) {
+        if self.code.compiling == Some((id, true)) {
+            self.code.compiling = Some((id, false));
+        }
+        let Some(code) = self.code.all.get_mut(&id).filter(|code| code.is_valid) else { return };
+        code.is_valid = false;
+        let request = code.request;
+        self.code.invalidations += 1;
+        self.log(format_args!("invalidate {}: {reason}", super::tiering::describe(request)));
+        self.uninstall(request);
+    }
+
+    /// Marks the running thread's frames of invalid code. The VM does so before it returns to any compiled frame.
+    #[inline(always)]
+    pub(super) fn check_invalidations(&mut self) {
+        if self.thread.state().seen_invalidations != self.code.invalidations {
+            self.leave_invalid_frames();
+        }
+    }
+
+    /// The frame at `base` must have a link, whatever else it has.
+    #[cold]
+    fn leave_invalid_frames(&mut self) {
+        self.thread.state().seen_invalidations = self.code.invalidations;
+        for frame in self.raw_frames(self.thread) {
+            if matches!(frame.kind, RawKind::Compiled { site, .. } if !self.code.is_valid(site.code)) {
+                self.leave_on_return(frame);
+            }
+        }
+    }
+
+    /// Makes a frame, if it is compiled, go on in the interpreter.
+    pub(crate) fn leave_on_return(&self, frame: RawFrame) {
+        if let RawKind::Compiled { callee, .. } = frame.kind {
+            // SAFETY: `callee` is a function slot.
+            unsafe { Link::load(callee).with(Link::LEAVE_BITS).store(callee) }
+        }
+    }
+}
+
+impl<'gc, C: Trace<'gc>> Marker<'_, C> {
+    /// Keeps code, and everything that it names, for the sake of a frame.
+    pub(super) fn mark_code(&mut self, id: CodeId) {
+        let code = self.vm.code.all.get_mut(&id).expect("a frame keeps its code");
+        if !std::mem::replace(&mut code.has_frames, true) {
+            let held = std::mem::take(&mut code.compiled.held);
+            self.mark_all(held.values.iter().copied());
+            held.protos.iter().for_each(|&proto| self.mark(proto));
+            held.cells.iter().for_each(|&cell| self.mark(cell));
+            for &shape in &held.shapes {
+                self.mark_shape(shape);
+                let shape = self.vm.shape(shape);
+                let metatable =
+                    if let crate::Meta::Shared(metatable) = shape.family().meta { Some(metatable) } else { None };
+                self.mark_all([metatable, shape.owner()]);
+            }
+            self.vm.code.all.get_mut(&id).expect("just used").compiled.held = held;
+        }
+    }
+}
+
+impl<'gc> Marker<'_, Verdict<'gc>> {
+    /// Frees the code that has no frames and is invalid, or names something dead.
+    pub(crate) fn purge_code(&mut self, verdict: Verdict) {
+        let mut all = std::mem::take(&mut self.vm.code.all);
+        all.retain(|_, code| {
+            let held = &code.compiled.held;
+            let is_kept = std::mem::take(&mut code.has_frames)
+                || (code.is_valid
+                    && !held
+                        .values
+                        .iter()
+                        .any(|&value| value.tag() != crate::Tag::Str && verdict.is_dead_value(value))
+                    && !held.protos.iter().any(|&proto| verdict.is_dead(proto))
+                    && !held.cells.iter().any(|&cell| verdict.is_dead(cell))
+                    && held.shapes.iter().all(|&shape| self.keep_shape(verdict, shape)));
+            if is_kept {
+                self.mark_all(held.values.iter().copied());
+            } else {
+                code.compiled
+                    .sites
+                    .iter()
+                    .for_each(|site| _ = self.vm.code.by_return_address.remove(&site.return_address));
+                if code.is_valid && !verdict.is_dead(code.request.proto) {
+                    self.vm.log(format_args!(
+                        "invalidate {}: an object that it names was collected",
+                        super::tiering::describe(code.request)
+                    ));
+                    self.vm.uninstall(code.request);
+                }
+            }
+            is_kept
+        });
+        self.vm.code.all = all;
+    }
+}

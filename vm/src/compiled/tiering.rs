@@ -1,0 +1,295 @@
+//! When to compile, and when to give compiled code up.
+
+use std::cell::{Cell, RefCell};
+use std::time::Instant;
+
+use super::{CodeId, Jit, JitMode, JitSettings, Report, Request, Site};
+use crate::bytecode::{self, Pc};
+use crate::call::Step;
+use crate::{Proto, Seen, Vm};
+
+/// After so many compiles, a function's cold instructions are compiled too, so that new paths stop costing compiles.
+const COMPILES_UNTIL_COLD_CODE: u8 = 5;
+/// Code is recompiled when it has failed this often, and twice as often for each earlier compile.
+const EXITS_UNTIL_RECOMPILE: u32 = 8;
+
+#[derive(Default)]
+pub(crate) struct Tiering {
+    /// Where the VM enters the compiled function, or 0.
+    linked_entry: Cell<usize>,
+    frame_slots: Cell<u32>,
+    /// Calls counted towards the next compile.
+    calls: Cell<u32>,
+    compiles: Cell<u8>,
+    /// The JIT could not compile it.
+    refused: Cell<bool>,
+    /// It has been given to `ravi.compile`.
+    requested: Cell<bool>,
+    loops: RefCell<Vec<LoopEntry>>,
+}
+
+struct LoopEntry {
+    header: Pc,
+    code: Option<CodeId>,
+    /// How often the loop has used up its budget since it last had code.
+    trips: u32,
+    compiles: u8,
+}
+
+impl Tiering {
+    #[inline(always)]
+    pub(crate) fn frame_slots(&self) -> usize {
+        self.frame_slots.get() as usize
+    }
+}
+
+pub(super) fn describe(request: Request) -> String {
+    let function = request.proto.function();
+    let source = function.source.as_deref().map_or(b"?".to_vec(), bytecode::short_source);
+    let name = format!("{}:{}", String::from_utf8_lossy(&source).escape_debug(), function.first_line);
+    match request.loop_header {
+        Some(header) => format!("{name} (loop at line {})", function.line_at(header).unwrap_or(0)),
+        None => name,
+    }
+}
+
+impl Vm {
+    /// Gives the VM its JIT. Do so before loading any function.
+    pub fn install_jit(&mut self, jit: Box<dyn Jit>) {
+        self.code.stubs = Some(jit.stubs());
+        self.code.jit = Some(jit);
+    }
+
+    pub fn has_jit(&self) -> bool {
+        self.code.stubs.is_some()
+    }
+
+    pub fn jit_settings(&self) -> JitSettings {
+        self.jit_settings
+    }
+
+    pub fn set_jit_settings(&mut self, settings: JitSettings) {
+        self.jit_settings = settings;
+    }
+
+    /// Lets the JIT print what it reports at exit.
+    pub fn finish_jit(&mut self) {
+        self.with_jit(|jit, vm| jit.finish(vm));
+    }
+
+    fn with_jit<R>(&mut self, work: impl FnOnce(&mut dyn Jit, &mut Self) -> R) -> Option<R> {
+        let mut jit = self.code.jit.take()?;
+        let result = work(&mut *jit, self);
+        self.code.jit = Some(jit);
+        Some(result)
+    }
+
+    pub(super) fn log(&self, message: std::fmt::Arguments) {
+        if self.jit_settings.log {
+            eprintln!("jit: {message}");
+        }
+    }
+
+    pub(crate) fn interpreter_stub(&self) -> usize {
+        self.code.stubs.map_or(0, |stubs| stubs.interpreter)
+    }
+
+    pub fn is_compiled(&self, proto: Proto) -> bool {
+        proto.state().tiering.linked_entry.get() != 0
+    }
+
+    /// Compiles a function now, whatever the mode. Returns whether this is the first such request for it.
+    pub fn compile_now(&mut self, proto: Proto) -> bool {
+        if !self.is_compiled(proto) {
+            self.compile(proto, None, true);
+        }
+        !proto.state().tiering.requested.replace(true)
+    }
+
+    /// Describes how a function would be compiled now; `None` without a JIT.
+    pub fn jit_report(&mut self, proto: Proto, report: Report) -> Option<String> {
+        let include_cold = !proto.feedback(Pc(0)).has(Seen::Ran) || self.jit_settings.mode == JitMode::Eager;
+        let request = self.new_request(proto, None, include_cold);
+        let text = self.with_jit(|jit, vm| jit.report(vm, request, report));
+        self.code.compiling = None;
+        text
+    }
+
+    fn new_request(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool) -> Request {
+        self.prepare(proto);
+        self.code.issued_ids += 1;
+        let id = CodeId(self.code.issued_ids);
+        self.code.compiling = Some((id, true));
+        Request { id, proto, loop_header, include_cold }
+    }
+
+    fn compile(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool) -> Option<CodeId> {
+        let started = Instant::now();
+        // Compiling a store can end an assumption that the same compile has made. The next attempt knows better.
+        let (request, compiled) = loop {
+            let request = self.new_request(proto, loop_header, include_cold);
+            let result = self.with_jit(|jit, vm| jit.compile(vm, request));
+            match (result?, self.code.compiling.take()) {
+                (Ok(compiled), Some((_, true))) => break (request, compiled),
+                (Ok(_), _) => {}
+                (Err(reason), _) => {
+                    self.log(format_args!("refuse {}: {reason}", describe(request)));
+                    proto.state().tiering.refused.set(true);
+                    return None;
+                }
+            }
+        };
+        let instructions = proto.function().code.len();
+        self.log(format_args!(
+            "compile {}: {instructions} instructions in {:.3} ms",
+            describe(request),
+            started.elapsed().as_secs_f64() * 1e3
+        ));
+        if loop_header.is_none() {
+            let (state, tiering) = (proto.state(), &proto.state().tiering);
+            state.entry.set(compiled.entry);
+            state.fast_calls.set(0);
+            tiering.linked_entry.set(compiled.linked_entry);
+            tiering.frame_slots.set(compiled.frame_slots);
+            tiering.compiles.update(|compiles| compiles.saturating_add(1));
+        }
+        self.code.add(request, compiled);
+        Some(request.id)
+    }
+
+    pub(super) fn uninstall(&mut self, request: Request) {
+        let (state, tiering) = (request.proto.state(), &request.proto.state().tiering);
+        if request.loop_header.is_none() {
+            state.entry.set(self.interpreter_stub());
+            tiering.linked_entry.set(0);
+            tiering.frame_slots.set(0);
+            tiering.calls.set(0);
+        }
+        tiering
+            .loops
+            .borrow_mut()
+            .iter_mut()
+            .filter(|entry| entry.code == Some(request.id))
+            .for_each(|entry| entry.code = None);
+    }
+
+    fn is_compiling_enabled(&self, proto: Proto) -> bool {
+        self.jit_settings.mode != JitMode::Off && self.has_jit() && !proto.state().tiering.refused.get()
+    }
+
+    fn includes_cold(&self, compiles: u8) -> bool {
+        self.jit_settings.mode == JitMode::Eager || compiles >= COMPILES_UNTIL_COLD_CODE
+    }
+
+    /// Counts a call that is about to start, and makes it in compiled code if there is any.
+    #[inline(always)]
+    pub(crate) fn try_compiled_call(&mut self, proto: Proto) -> Option<Step> {
+        let state = proto.state();
+        if let Some(calls) = state.fast_calls.get().checked_sub(1) {
+            state.fast_calls.set(calls);
+            return None;
+        }
+        match state.tiering.linked_entry.get() {
+            0 => self.count_call(proto).then_some(Step::Call),
+            _ if self.is_hooked() => None,
+            entry => Some(self.call_machine(entry)),
+        }
+    }
+
+    /// Returns whether the function has just been compiled.
+    #[inline(never)]
+    fn count_call(&mut self, proto: Proto) -> bool {
+        /// Settings may change, so even without a JIT the count is looked at now and then.
+        const LONGEST_GRANT: u32 = 1 << 12;
+        self.prepare(proto);
+        let tiering = &proto.state().tiering;
+        let (calls, compiles) = (tiering.calls.get(), tiering.compiles.get());
+        let enabled = self.is_compiling_enabled(proto);
+        let threshold = match self.jit_settings.mode {
+            JitMode::Eager if compiles == 0 => 0,
+            JitMode::Eager => 1 << compiles.min(20),
+            _ => self.jit_settings.call_threshold.saturating_mul(1 << compiles.saturating_sub(1).min(12)),
+        };
+        if enabled && calls >= threshold && !self.is_hooked() {
+            return self.compile(proto, None, self.includes_cold(compiles)).is_some();
+        }
+        let until_hot = if enabled { threshold.saturating_sub(calls + 1) } else { LONGEST_GRANT };
+        let grant = if proto.function().is_vararg { 0 } else { until_hot.min(calls).min(LONGEST_GRANT) };
+        proto.state().fast_calls.set(grant);
+        tiering.calls.set(calls.saturating_add(grant + 1).min(u32::MAX / 2));
+        false
+    }
+
+    pub(crate) fn first_loop_budget(&self) -> u16 {
+        if self.jit_settings.mode == JitMode::Eager { 1 } else { self.jit_settings.loop_threshold }
+    }
+
+    /// Goes back to a loop's header, in compiled code if the loop has used up its budget.
+    pub(crate) fn take_back_edge(&mut self, proto: Proto, pc: Pc, header: Pc) -> Step {
+        let interpret = Step::Interpret(proto.exec_at(header));
+        if proto.spend_loop_budget(pc) {
+            return interpret;
+        }
+        if !self.is_compiling_enabled(proto) || self.is_hooked() {
+            proto.set_loop_budget(pc, u16::MAX);
+            return interpret;
+        }
+        let code = self.code_for_loop(proto, header);
+        proto.set_loop_budget(pc, if code.is_some() { 1 } else { self.first_loop_budget() });
+        let Some(code) = code.map(|code| &self.code.all[&code].compiled) else { return interpret };
+        let (entry, end) = (code.linked_entry, self.base.wrapping_add(code.frame_slots as usize));
+        if self.poll.has_requests() || !self.try_ensure_stack(end) { interpret } else { self.resume_machine(entry, 0) }
+    }
+
+    fn code_for_loop(&mut self, proto: Proto, header: Pc) -> Option<CodeId> {
+        let tiering = &proto.state().tiering;
+        let mut loops = tiering.loops.borrow_mut();
+        let index = loops.iter().position(|entry| entry.header == header).unwrap_or(loops.len());
+        if index == loops.len() {
+            loops.push(LoopEntry { header, code: None, trips: 0, compiles: 0 });
+        }
+        let entry = &mut loops[index];
+        if entry.code.is_some() {
+            return entry.code;
+        }
+        entry.trips += 1;
+        // A function that is called often will soon enter its loops from the top, which makes for better code.
+        let is_called_again = tiering.calls.get() > 1 && !self.is_compiled(proto);
+        if is_called_again {
+            tiering.calls.set(u32::MAX / 2);
+            proto.state().fast_calls.set(0);
+        }
+        let compiles = entry.compiles;
+        if entry.trips < (1 << compiles.saturating_sub(1).min(20)) + u32::from(is_called_again) {
+            return None;
+        }
+        (entry.trips, entry.compiles) = (0, compiles.saturating_add(1));
+        drop(loops);
+        let code = self.compile(proto, Some(header), self.includes_cold(compiles));
+        tiering.loops.borrow_mut()[index].code = code;
+        code
+    }
+
+    /// Counts a failed speculation, and gives the code up if there have been many.
+    pub(super) fn note_exit(&mut self, site: &Site) {
+        let (proto, pc) = site.position();
+        if site.reason.is_empty() || proto.feedback(pc).has(Seen::ExitedOften) {
+            return;
+        }
+        let Some(code) = self.code.all.get_mut(&site.code).filter(|code| code.is_valid) else { return };
+        let index = (std::ptr::from_ref(site).addr() - code.compiled.sites.as_ptr().addr()) / size_of::<Site>();
+        code.site_exits[index] = code.site_exits[index].saturating_add(1);
+        code.exits += 1;
+        let (request, exits, site_exits) = (code.request, code.exits, code.site_exits[index]);
+        let line = proto.function().line_at(pc).unwrap_or(0);
+        self.log(format_args!("exit {} at line {line}: {}", describe(request), site.reason));
+        if exits >= EXITS_UNTIL_RECOMPILE << request.proto.state().tiering.compiles.get().min(10) {
+            // The interpreter has usually recorded the cause by now. This is for the causes that it does not record.
+            if u32::from(site_exits) * 4 >= exits && site.reason != Site::UNREACHED {
+                let marks = [Seen::Exited, Seen::ExitedAgain, Seen::ExitedOften];
+                marks.into_iter().find(|&mark| !proto.feedback(pc).has(mark)).inspect(|&mark| proto.note(pc, mark));
+            }
+            self.invalidate(site.code, "too many exits");
+        }
+    }
+}

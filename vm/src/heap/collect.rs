@@ -1,0 +1,217 @@
+//! A collection cycle, and when to run one.
+
+use gc_arena::collect::Trace;
+use gc_arena::{Collect, Rootable};
+use std::collections::VecDeque;
+
+use super::trace::COLLECTING;
+use super::weak::WeakTables;
+use super::{Caching, FREED_BYTES, Marker, Verdict};
+use crate::poll::Request;
+use crate::{Thread, Value, Vm};
+
+/// The least that is allocated between two cycles. It fits the second-level cache.
+pub(super) const MIN_CYCLE_BYTES: usize = 512 << 10;
+
+/// What `collectgarbage` reports as the mode. Both run whole cycles; they differ in what a step means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GcMode {
+    Incremental,
+    Generational,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct GcSettings {
+    pub running: bool,
+    /// Collects at every poll after an allocation.
+    pub stress: bool,
+    pub mode: GcMode,
+    /// A cycle starts when the heap is this percentage of what the last one left.
+    pub pause: u32,
+    /// Kept for `collectgarbage` to report.
+    pub step_multiplier: u32,
+}
+
+pub(crate) struct Collector {
+    pub(crate) settings: GcSettings,
+    pub(super) weak: WeakTables,
+    /// Objects with `__gc`, in the order in which they got it.
+    pub(crate) finalizable: Vec<Value>,
+    /// Dead objects whose finalizers have yet to run.
+    pub(crate) to_finalize: VecDeque<Value>,
+    pub(crate) in_finalizer: bool,
+    /// Coroutines that have had open upvalues.
+    pub(crate) capturing_threads: Vec<Thread>,
+    /// Whether the last cycle removed anything from a weak table.
+    pub(crate) changed_tables: bool,
+    step_credit: usize,
+}
+
+impl Collector {
+    pub(crate) fn new() -> Self {
+        Self {
+            settings: GcSettings {
+                running: true,
+                stress: false,
+                mode: GcMode::Incremental,
+                pause: 200,
+                step_multiplier: 100,
+            },
+            weak: WeakTables::default(),
+            finalizable: Vec::new(),
+            to_finalize: VecDeque::new(),
+            in_finalizer: false,
+            capturing_threads: Vec::new(),
+            changed_tables: false,
+            step_credit: 0,
+        }
+    }
+}
+
+/// The heap may use this share of what the process may, which leaves room for garbage and for the collector's lists.
+pub(super) fn process_limit() -> usize {
+    // SAFETY: both calls only fill in or return numbers.
+    let (address_space, physical) = unsafe {
+        let mut limit: libc::rlimit = std::mem::zeroed();
+        libc::getrlimit(libc::RLIMIT_AS, &raw mut limit);
+        (limit.rlim_cur as usize, (libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE)) as usize)
+    };
+    (address_space / 3).min(physical / 4 * 3)
+}
+
+impl Vm {
+    pub fn gc_settings(&self) -> GcSettings {
+        self.gc.settings
+    }
+
+    pub fn set_gc_settings(&mut self, settings: GcSettings) {
+        self.gc.settings = settings;
+        self.pace();
+    }
+
+    /// Makes `not enough memory` the result of keeping more than `bytes` alive.
+    pub fn set_memory_limit(&mut self, bytes: usize) {
+        self.heap.limit = bytes.min(process_limit());
+        self.pace();
+    }
+
+    /// Whether a finalizer is running, in which case `collectgarbage` must refuse.
+    pub fn in_finalizer(&self) -> bool {
+        self.gc.in_finalizer
+    }
+
+    /// Takes a step of `collectgarbage("step")`, and returns whether the caller should now collect.
+    pub fn gc_step(&mut self, kilobytes: usize) -> bool {
+        const BASIC_STEP_KILOBYTES: usize = 64;
+        let credit = if kilobytes == 0 { BASIC_STEP_KILOBYTES } else { kilobytes }.saturating_mul(1024);
+        self.gc.step_credit = self.gc.step_credit.saturating_add(credit);
+        self.gc.settings.mode == GcMode::Generational || self.gc.step_credit >= self.heap.bytes
+    }
+
+    pub(crate) fn is_over_memory_limit(&self) -> bool {
+        self.heap.live_bytes > self.heap.limit
+    }
+
+    /// Sets the size at which the next cycle starts.
+    pub(crate) fn pace(&mut self) {
+        let (heap, settings) = (&mut self.heap, self.gc.settings);
+        // Cycles are whole, so a pause under 150 would make their cost quadratic.
+        let growth = (heap.live_bytes / 100).saturating_mul(settings.pause.max(150) as usize - 100);
+        let room = heap.limit.saturating_sub(heap.live_bytes).max(heap.limit / 16);
+        heap.threshold = match settings {
+            GcSettings { running: false, .. } => heap.live_bytes + room,
+            _ if self.gc.in_finalizer => heap.live_bytes + room,
+            GcSettings { stress: true, .. } => heap.bytes,
+            _ => heap.live_bytes + growth.max(MIN_CYCLE_BYTES).min(room),
+        };
+        self.poll.withdraw(Request::Collect);
+        self.count_bytes(0);
+    }
+}
+
+/// The arena's root, which stands for everything that the `Vm` holds.
+struct Roots;
+
+// SAFETY: `Vm::trace_roots` reports every handle that the VM holds strongly; it drops the others before the sweep.
+unsafe impl<'gc> Collect<'gc> for Roots {
+    fn trace<C: Trace<'gc>>(&self, tracer: &mut C) {
+        Vm::trace_roots(&mut Marker::new(tracer));
+    }
+}
+
+pub(crate) struct Arena {
+    arena: gc_arena::Arena<Rootable![Roots]>,
+    caching: Caching,
+}
+
+impl Arena {
+    pub(crate) fn new() -> Self {
+        Self { arena: gc_arena::Arena::new(|_| Roots), caching: Caching::start() }
+    }
+
+    /// Lets the VM allocate while `work` runs.
+    pub(crate) fn mutate<R>(&self, vm: &mut Vm, work: impl FnOnce(&mut Vm) -> R) -> R {
+        self.arena.mutate(|mutation, _| {
+            vm.heap.arena = std::ptr::from_ref(mutation).cast();
+            work(vm)
+        })
+    }
+
+    /// Readies the heap to be dropped with the arena.
+    pub(crate) fn close(&mut self, vm: &mut Vm) {
+        vm.heap.pools.abandon();
+    }
+
+    pub(crate) fn collect(&mut self, vm: &mut Vm) {
+        vm.heap.pools.abandon();
+        vm.gc.changed_tables = false;
+        vm.save_running_thread();
+        let outer = COLLECTING.replace(vm);
+
+        self.settle_ephemerons();
+        self.after_marking(|marker, verdict| {
+            // An object that is about to be finalized leaves weak values first, and weak keys only once it is freed.
+            marker.clear_weak(verdict, false);
+            let gc = &mut marker.vm.gc;
+            let dead: Vec<_> = gc.finalizable.extract_if(.., |object| verdict.is_dead_value(*object)).collect();
+            gc.to_finalize.extend(dead.iter().rev());
+            marker.mark_all(dead);
+        });
+        self.settle_ephemerons();
+        self.after_marking(|marker, verdict| {
+            marker.clear_weak(verdict, true);
+            marker.vm.gc.weak = WeakTables::default();
+            marker.vm.close_upvalues_of_dead_threads(verdict);
+            marker.purge_feedback(verdict);
+            marker.purge_code(verdict);
+            marker.vm.shapes.sweep();
+        });
+
+        self.caching.trim();
+        FREED_BYTES.set(0);
+        self.arena.finish_cycle();
+        COLLECTING.set(outer);
+        let freed = FREED_BYTES.get() + vm.shapes.take_freed_bytes();
+        vm.heap.bytes -= freed;
+        vm.heap.live_bytes = vm.heap.bytes;
+        vm.gc.step_credit = 0;
+        if freed > 4 * vm.heap.bytes.max(MIN_CYCLE_BYTES) {
+            self.caching.trim();
+        }
+        vm.strings.shrink();
+        vm.pace();
+    }
+
+    /// Marks until no ephemeron with a live key has an unmarked value.
+    fn settle_ephemerons(&mut self) {
+        while self.after_marking(|marker, verdict| marker.mark_ephemerons(verdict)) {}
+    }
+
+    fn after_marking<R>(&mut self, work: impl for<'gc> FnOnce(&mut Marker<Verdict<'gc>>, Verdict<'gc>) -> R) -> R {
+        let marked = self.arena.finish_marking().expect("the last cycle was swept to its end");
+        marked.finalize(|finalization, _| {
+            let verdict = Verdict(finalization);
+            work(&mut Marker::new(&mut { verdict }), verdict)
+        })
+    }
+}

@@ -1,0 +1,305 @@
+//! The heap: objects in gc-arena, and the count of bytes that paces collection.
+//!
+//! Allocation never collects. It counts bytes and asks for a collection at the next poll. Collections are whole
+//! cycles during which no Lua runs, so stores need no barrier.
+
+mod allocator;
+mod collect;
+mod pool;
+mod trace;
+mod weak;
+
+use std::alloc::{self, Layout};
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+
+pub(crate) use allocator::Caching;
+pub use allocator::FreeLists;
+pub(crate) use collect::{Arena, Collector};
+pub use collect::{GcMode, GcSettings};
+use gc_arena::collect::Trace;
+use gc_arena::{Collect, Gc, Mutation};
+pub use pool::{Pool, PoolKind};
+pub(crate) use trace::{Marker, Verdict};
+pub(crate) use weak::Weakness;
+
+use crate::poll::Request;
+use crate::{Raised, Vm};
+
+/// Declares a copyable pointer to an object on the heap.
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident($data:ty)) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        #[repr(transparent)]
+        pub struct $name(std::ptr::NonNull<$data>);
+
+        impl $name {
+            /// # Safety
+            /// `address` must be that of a live object of this kind.
+            #[inline(always)]
+            pub unsafe fn from_address(address: u64) -> Self {
+                // SAFETY: the caller's promise.
+                Self(unsafe { std::ptr::NonNull::new_unchecked(address as *mut $data) })
+            }
+
+            #[inline(always)]
+            pub fn address(self) -> u64 {
+                self.0.as_ptr() as u64
+            }
+
+            #[inline(always)]
+            fn data<'a>(self) -> &'a $data {
+                // SAFETY: no handle is held across a collection unless the collector traces it.
+                unsafe { self.0.as_ref() }
+            }
+        }
+
+        impl $crate::heap::Handle for $name {
+            #[inline(always)]
+            fn object(self) -> std::ptr::NonNull<()> {
+                self.0.cast()
+            }
+        }
+    };
+    ($(#[$doc:meta])* $name:ident($data:ty) by identity) => {
+        $crate::heap::handle!($(#[$doc])* #[derive(PartialEq, Eq, Hash, Debug)] $name($data));
+    };
+}
+pub(crate) use handle;
+
+pub(crate) trait Handle: Copy {
+    fn object(self) -> NonNull<()>;
+}
+
+/// The head of an object. A tail of words follows it, whose number is one of [`TAIL_WORDS`].
+pub(crate) trait Object: Sized + 'static {
+    const HAS_REFERENCES: bool = true;
+
+    /// Marks what the object refers to.
+    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>);
+
+    /// Frees what the object owns outside the arena. It may not look at other objects, which may be gone.
+    ///
+    /// # Safety
+    /// Only the sweep calls this, once.
+    unsafe fn release(this: NonNull<Self>) {
+        // SAFETY: the object is initialised and is not used again.
+        unsafe { this.drop_in_place() }
+    }
+}
+
+/// The words that follow an object's head.
+#[inline(always)]
+pub(crate) fn tail<T: Object, Item>(object: NonNull<T>) -> *mut Item {
+    object.as_ptr().wrapping_add(1).cast()
+}
+
+/// gc-arena has no unsized allocations, so each size is a type.
+#[repr(C)]
+struct Allocation<T: Object, const WORDS: usize> {
+    head: MaybeUninit<T>,
+    tail: MaybeUninit<[u64; WORDS]>,
+}
+
+// SAFETY: `Object::trace` reports every reference, and `Object::release` follows none. No barrier is needed, because
+// nothing is written between the start of marking and the end of the sweep.
+unsafe impl<'gc, T: Object, const WORDS: usize> Collect<'gc> for Allocation<T, WORDS> {
+    const NEEDS_TRACE: bool = T::HAS_REFERENCES;
+
+    #[inline]
+    fn trace<C: Trace<'gc>>(&self, tracer: &mut C) {
+        Marker::trace_object(NonNull::from(self).cast::<T>(), tracer);
+    }
+}
+
+impl<T: Object, const WORDS: usize> Drop for Allocation<T, WORDS> {
+    #[inline]
+    fn drop(&mut self) {
+        note_freed(size_of::<Self>() + ARENA_HEADER_BYTES);
+        // SAFETY: only the sweep drops objects.
+        unsafe { T::release(NonNull::from(self).cast()) }
+    }
+}
+
+const ARENA_HEADER_BYTES: usize = 16;
+
+macro_rules! size_classes {
+    ($($words:literal)*) => {
+        pub const TAIL_WORDS: &[usize] = &[$($words),*];
+
+        /// Allocates `count` objects of a class, and gives each to `receive`.
+        #[inline(always)]
+        fn allocate_each<T: Object>(arena: &Mutation<'static>, words: usize, count: usize, mut receive: impl FnMut(NonNull<T>)) {
+            match words {
+                $($words => (0..count).for_each(|_| receive(allocate_sized::<T, $words>(arena))),)*
+                _ => unreachable!("not a size class"),
+            }
+        }
+    };
+}
+
+size_classes!(0 1 2 3 4 6 8 10 12 14 16 20 24 32 48 64 128 512);
+
+#[inline(always)]
+fn allocate_sized<T: Object, const WORDS: usize>(arena: &Mutation<'static>) -> NonNull<T> {
+    let object = Gc::new(arena, Allocation::<T, WORDS> { head: MaybeUninit::uninit(), tail: MaybeUninit::uninit() });
+    // SAFETY: a `Gc` is never null.
+    unsafe { NonNull::new_unchecked(Gc::as_ptr(object).cast_mut().cast()) }
+}
+
+/// An index into [`TAIL_WORDS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SizeClass(u8);
+
+impl SizeClass {
+    /// The smallest class with room for `words`, of which there are at most 512.
+    #[inline(always)]
+    pub const fn holding(words: usize) -> Self {
+        const BY_WORDS: [u8; 513] = {
+            let (mut classes, mut words, mut class) = ([0; 513], 0, 0);
+            while words < classes.len() {
+                class += (TAIL_WORDS[class] < words) as usize;
+                classes[words] = class as u8;
+                words += 1;
+            }
+            classes
+        };
+        Self(BY_WORDS[words])
+    }
+
+    #[inline(always)]
+    pub const fn words(self) -> usize {
+        TAIL_WORDS[self.0 as usize]
+    }
+
+    const fn bytes<T>(self) -> usize {
+        ARENA_HEADER_BYTES + size_of::<T>() + self.words() * 8
+    }
+}
+
+thread_local! {
+    /// Bytes that the running sweep has freed. `Drop` has no other way to reach the heap.
+    static FREED_BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+#[inline(always)]
+pub(crate) fn note_freed(bytes: usize) {
+    FREED_BYTES.set(FREED_BYTES.get() + bytes);
+}
+
+/// Frees a buffer of an object that is being swept.
+///
+/// # Safety
+/// `buffer` must have come from [`Vm::allocate_buffer`] with this size.
+#[inline]
+pub(crate) unsafe fn release_buffer(buffer: *mut u8, bytes: usize) {
+    note_freed(bytes);
+    // SAFETY: the caller's promise.
+    unsafe { alloc::dealloc(buffer, buffer_layout(bytes)) }
+}
+
+#[inline(always)]
+fn buffer_layout(bytes: usize) -> Layout {
+    Layout::from_size_align(bytes, 8).expect("the limit is checked first")
+}
+
+pub(crate) struct Heap {
+    /// Set while the arena is being mutated, which is whenever the VM runs.
+    arena: *const Mutation<'static>,
+    bytes: usize,
+    /// A collection is asked for when `bytes` passes this.
+    threshold: usize,
+    /// `bytes` at the end of the last collection.
+    live_bytes: usize,
+    limit: usize,
+    pools: pool::Pools,
+    not_send: PhantomData<*const ()>,
+}
+
+impl Heap {
+    pub(crate) fn new() -> Self {
+        Self {
+            arena: std::ptr::null(),
+            bytes: 0,
+            threshold: collect::MIN_CYCLE_BYTES,
+            live_bytes: 0,
+            limit: collect::process_limit(),
+            pools: pool::Pools::default(),
+            not_send: PhantomData,
+        }
+    }
+}
+
+impl Vm {
+    /// The bytes that Lua objects occupy.
+    pub fn heap_bytes(&self) -> usize {
+        self.heap.bytes
+    }
+
+    /// Allocates an object with room for a tail.
+    #[inline(always)]
+    pub(crate) fn allocate<T: Object>(&mut self, class: SizeClass, head: T) -> NonNull<T> {
+        let mut object = NonNull::dangling();
+        self.allocate_uninit(class, 1, |new| object = new);
+        // SAFETY: the object was just allocated with room for a `T`.
+        unsafe { object.write(head) };
+        object
+    }
+
+    /// The receiver must initialise each head before the next collection.
+    #[inline(always)]
+    fn allocate_uninit<T: Object>(&mut self, class: SizeClass, count: usize, receive: impl FnMut(NonNull<T>)) {
+        self.count_bytes(class.bytes::<T>() * count);
+        // SAFETY: the VM runs only inside `Arena::mutate`, which sets the pointer.
+        allocate_each(unsafe { &*self.heap.arena }, class.words(), count, receive);
+    }
+
+    /// Counts memory that an object owns. The object's `release` reports it to `note_freed`.
+    #[inline(always)]
+    pub(crate) fn count_bytes(&mut self, bytes: usize) {
+        self.heap.bytes += bytes;
+        if self.heap.bytes > self.heap.threshold {
+            self.poll.request(Request::Collect);
+        }
+    }
+
+    pub(crate) fn uncount_bytes(&mut self, bytes: usize) {
+        self.heap.bytes -= bytes;
+    }
+
+    /// Fails unless `bytes` more would fit under the memory limit once garbage is collected.
+    #[inline]
+    pub fn check_memory(&mut self, bytes: usize) -> Result<(), Raised> {
+        if bytes > self.heap.limit.saturating_sub(self.heap.live_bytes) { Err(self.out_of_memory()) } else { Ok(()) }
+    }
+
+    /// Allocates memory outside the arena for an object to own. `bytes` is not zero.
+    #[inline]
+    pub(crate) fn allocate_buffer(&mut self, bytes: usize) -> Result<NonNull<u8>, Raised> {
+        self.check_memory(bytes)?;
+        // SAFETY: the size is not zero.
+        let buffer = NonNull::new(unsafe { alloc::alloc(buffer_layout(bytes)) }).ok_or_else(|| self.out_of_memory())?;
+        self.count_bytes(bytes);
+        Ok(buffer)
+    }
+
+    /// As [`Vm::allocate_buffer`], from the room that the limit leaves, for what has no way to fail.
+    pub(crate) fn allocate_buffer_past_limit(&mut self, bytes: usize) -> NonNull<u8> {
+        self.count_bytes(bytes);
+        let layout = buffer_layout(bytes);
+        // SAFETY: the size is not zero.
+        NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout))
+    }
+
+    /// # Safety
+    /// `buffer` must have come from [`Vm::allocate_buffer`] with this size.
+    #[inline]
+    pub(crate) unsafe fn free_buffer(&mut self, buffer: *mut u8, bytes: usize) {
+        self.uncount_bytes(bytes);
+        // SAFETY: the caller's promise.
+        unsafe { alloc::dealloc(buffer, buffer_layout(bytes)) }
+    }
+}

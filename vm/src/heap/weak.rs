@@ -1,0 +1,86 @@
+//! Weak tables and ephemerons.
+
+use std::ptr::NonNull;
+
+use gc_arena::collect::Trace;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::{Marker, Verdict};
+use crate::{Table, Tag, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Weakness {
+    pub(crate) keys: bool,
+    pub(crate) values: bool,
+}
+
+/// What marking has found out about weak tables in this cycle.
+#[derive(Default)]
+pub(crate) struct WeakTables {
+    tables: Vec<(Table, Weakness)>,
+    /// How many of `tables` have had their ephemerons looked at.
+    examined: usize,
+    /// The values of ephemerons whose key was dead when last seen. Tracing the key marks them, so chains take linear
+    /// time.
+    pub(super) waiting: HashMap<NonNull<()>, SmallVec<[Value; 1]>>,
+}
+
+impl<'gc, C: Trace<'gc>> Marker<'_, C> {
+    /// Marks the strong parts of a weak table, strings among them, and remembers it.
+    #[cold]
+    pub(crate) fn trace_weak(&mut self, table: Table, weakness: Weakness) {
+        self.vm.gc.weak.tables.push((table, weakness));
+        table.retain(self.vm.shapes[table.shape()].keys().len(), |key, value| {
+            let strong_key = !weakness.keys || key.tag() <= Tag::Str;
+            if strong_key {
+                self.mark_value(key);
+            }
+            if value.tag() == Tag::Str || (strong_key && !weakness.values) {
+                self.mark_value(value);
+            }
+            true
+        });
+    }
+
+    #[cold]
+    pub(super) fn release_waiting(&mut self, key: NonNull<()>) {
+        if let Some(values) = self.vm.gc.weak.waiting.remove(&key) {
+            self.mark_all(values);
+        }
+    }
+}
+
+impl<'gc> Marker<'_, Verdict<'gc>> {
+    /// Marks the values of the newly found ephemerons whose keys are alive. Returns whether there were any tables.
+    pub(super) fn mark_ephemerons(&mut self, verdict: Verdict) -> bool {
+        let found = self.vm.gc.weak.tables.len();
+        let fresh = std::mem::replace(&mut self.vm.gc.weak.examined, found)..found;
+        for index in fresh.clone() {
+            let (table, Weakness { keys: true, values: false }) = self.vm.gc.weak.tables[index] else { continue };
+            table.retain(self.vm.shapes[table.shape()].keys().len(), |key, value| {
+                match key.object() {
+                    Some(object) if verdict.is_dead_value(key) && verdict.is_dead_value(value) => {
+                        self.vm.gc.weak.waiting.entry(object).or_default().push(value);
+                    }
+                    _ => self.mark_value(value),
+                }
+                true
+            });
+        }
+        !fresh.is_empty()
+    }
+
+    /// Removes the entries whose weak value is dead, and with `keys` also those whose weak key is.
+    pub(super) fn clear_weak(&mut self, verdict: Verdict, keys: bool) {
+        let mut cleared = false;
+        for &(table, weakness) in &self.vm.gc.weak.tables {
+            table.retain(self.vm.shapes[table.shape()].keys().len(), |key, value| {
+                let dead = (weakness.values && verdict.is_dead_value(value)) || (keys && verdict.is_dead_value(key));
+                cleared |= dead;
+                !dead
+            });
+        }
+        self.vm.gc.changed_tables |= cleared;
+    }
+}

@@ -1,0 +1,19 @@
+//! The objects on the heap, tables and coroutines aside.
+
+mod array;
+mod closure;
+mod native;
+mod proto;
+mod string;
+mod userdata;
+mod variable;
+
+pub use array::{ArrayError, TypedArray};
+pub use closure::{Closure, UpvalueCell};
+pub(crate) use closure::{ClosureData, UpvalueData};
+pub use native::{Intrinsic, Native, NativeFn};
+pub use proto::Proto;
+pub(crate) use string::Interner;
+pub use string::Str;
+pub use userdata::Userdata;
+pub use variable::Variable;

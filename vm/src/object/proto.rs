@@ -1,0 +1,258 @@
+//! Prototypes: loaded functions, with their constants, feedback and compiled code.
+
+use std::cell::{Cell, OnceCell};
+use std::mem::offset_of;
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use gc_arena::collect::Trace;
+use hashbrown::HashMap;
+
+use crate::bytecode::{ConstId, Constant, Function, Instr, Liveness, NumKind, Pc, Reg, Type, UpvalueId, UpvalueSource};
+use crate::compiled::Tiering;
+use crate::heap::{self, Marker, Object, SizeClass, handle};
+use crate::interpreter::{Body, Exec};
+use crate::{Closure, Raised, Str, Value, Variable, Vm};
+
+handle!(Proto(ProtoData) by identity);
+
+#[repr(C)]
+pub(crate) struct ProtoData {
+    /// Where compiled code calls: the function's machine code, or a stub that leads to the interpreter.
+    pub(crate) entry: Cell<usize>,
+    /// The first instruction of `body`.
+    pub(crate) start: Cell<*mut Exec>,
+    /// Calls that the interpreter may still start by its fast path, which only handles plain interpreted functions.
+    pub(crate) fast_calls: Cell<u32>,
+    pub(crate) params: u8,
+    pub(crate) frame_slots: u8,
+    upvalue_count: u8,
+    /// Part of the library, which the debug library does not show.
+    builtin: bool,
+    function: Rc<Function>,
+    constants: Box<[Value]>,
+    children: Box<[Proto]>,
+    upvalue_variables: Box<[Rc<Variable>]>,
+    /// By index into the function's locals, for those that are captured.
+    local_variables: HashMap<usize, Rc<Variable>>,
+    pub(crate) body: OnceCell<Body>,
+    liveness: OnceCell<Liveness>,
+    pub(crate) tiering: Tiering,
+}
+
+impl ProtoData {
+    /// Roughly what the reference counts for the same function.
+    fn owned_bytes(&self) -> usize {
+        self.function.code.len() * size_of::<Instr>() + size_of_val(&*self.constants)
+    }
+}
+
+impl Object for ProtoData {
+    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
+        let data = Proto(this).data();
+        marker.mark_all(data.constants.iter().copied());
+        data.children.iter().for_each(|&child| marker.mark(child));
+    }
+}
+
+impl Drop for ProtoData {
+    fn drop(&mut self) {
+        heap::note_freed(self.owned_bytes());
+    }
+}
+
+impl Proto {
+    pub const ENTRY_OFFSET: i32 = offset_of!(ProtoData, entry) as i32;
+
+    #[inline(always)]
+    pub(crate) fn state<'a>(self) -> &'a ProtoData {
+        self.data()
+    }
+
+    #[inline(always)]
+    pub fn function<'a>(self) -> &'a Rc<Function> {
+        &self.data().function
+    }
+
+    #[inline(always)]
+    pub fn constant(self, constant: ConstId) -> Value {
+        self.data().constants[constant.index()]
+    }
+
+    pub fn string_constant(self, constant: ConstId) -> Str {
+        self.constant(constant).as_str().expect("the instruction takes a string")
+    }
+
+    #[inline]
+    pub fn child(self, index: u32) -> Self {
+        self.data().children[index as usize]
+    }
+
+    #[inline(always)]
+    pub fn upvalue_count(self) -> usize {
+        self.data().upvalue_count.into()
+    }
+
+    pub fn is_builtin(self) -> bool {
+        self.data().builtin
+    }
+
+    #[inline]
+    pub fn upvalue_variable<'a>(self, upvalue: UpvalueId) -> &'a Rc<Variable> {
+        &self.data().upvalue_variables[upvalue.index()]
+    }
+
+    /// The variable in `reg` at `pc`, if it is a captured local.
+    pub fn captured_variable<'a>(self, reg: Reg, pc: Pc) -> Option<&'a Rc<Variable>> {
+        if !self.liveness().ever_captured().contains(reg) {
+            return None;
+        }
+        self.data().local_variables.get(&self.liveness().local_in(self.function(), reg, pc)?)
+    }
+
+    pub fn liveness<'a>(self) -> &'a Liveness {
+        self.data().liveness.get_or_init(|| Liveness::new(self.function()))
+    }
+}
+
+/// Equal long literals of a chunk are one string.
+type LongLiterals<'a> = HashMap<&'a [u8], Str>;
+
+impl Vm {
+    /// Makes the closure of a chunk. Its first upvalue is `environment`, if its annotation admits that.
+    pub fn load(&mut self, function: Rc<Function>, environment: Value) -> Result<Closure, Raised> {
+        self.load_sharing(function, environment, |_| None)
+    }
+
+    /// As [`Vm::load`], with each upvalue for which `shared` names one of an earlier closure being that same variable.
+    pub fn load_sharing(
+        &mut self,
+        function: Rc<Function>,
+        environment: Value,
+        shared: impl Fn(UpvalueId) -> Option<(Closure, UpvalueId)>,
+    ) -> Result<Closure, Raised> {
+        self.instantiate(&function, environment, shared, false)
+    }
+
+    /// Loads a part of the library that is written in Lua. Its frames are hidden from the debug library and from
+    /// error levels, so a native function that calls it seems to do all the work. It has no globals.
+    pub fn load_builtin(&mut self, function: Rc<Function>) -> Result<Closure, Raised> {
+        self.instantiate(&function, Value::NIL, |_| None, true)
+    }
+
+    fn instantiate(
+        &mut self,
+        function: &Rc<Function>,
+        environment: Value,
+        shared: impl Fn(UpvalueId) -> Option<(Closure, UpvalueId)>,
+        builtin: bool,
+    ) -> Result<Closure, Raised> {
+        let (mut cells, mut variables) = (Vec::new(), Vec::new());
+        for (index, upvalue) in function.upvalues.iter().enumerate() {
+            let (cell, variable) = if let Some((closure, upvalue)) = shared(UpvalueId(index as u8)) {
+                (closure.cell(upvalue), closure.proto().upvalue_variable(upvalue).clone())
+            } else {
+                let admitted = index == 0 && self.has_type(environment, &upvalue.annotation);
+                let value = if admitted { environment } else { self.default_of(&upvalue.annotation)? };
+                let (cell, variable) = (self.new_closed_cell(value), Variable::new(true));
+                self.note_new_cell(&variable, cell);
+                (cell, variable)
+            };
+            cells.push(cell);
+            variables.push(variable);
+        }
+        let proto = self.new_proto(function, variables.into(), builtin, &mut LongLiterals::new())?;
+        Ok(self.new_lua_closure(proto, |_, index| cells[index]))
+    }
+
+    fn default_of(&mut self, annotation: &Type) -> Result<Value, Raised> {
+        Ok(match *annotation {
+            Type::Number(NumKind::Int) => 0.into(),
+            Type::Number(NumKind::Float) => 0.0.into(),
+            Type::Array(kind) => self.new_dynamic_array(kind)?.into(),
+            Type::Table => self.new_table().into(),
+            Type::Any | Type::String | Type::Closure | Type::User(_) => Value::NIL,
+        })
+    }
+
+    fn new_proto<'a>(
+        &mut self,
+        function: &'a Rc<Function>,
+        upvalue_variables: Box<[Rc<Variable>]>,
+        builtin: bool,
+        literals: &mut LongLiterals<'a>,
+    ) -> Result<Proto, Raised> {
+        let constants = function.constants.iter().map(|constant| self.load_constant(constant, literals));
+        let constants = constants.collect::<Result<_, _>>()?;
+        let captured = function.locals.iter().enumerate().filter(|(_, local)| local.captured);
+        let local_variables: HashMap<_, _> =
+            captured.map(|(index, local)| (index, Variable::new(local.reassigned))).collect();
+
+        let mut children = Vec::with_capacity(function.functions.len());
+        for (child, locals) in function.functions.iter().zip(captured_locals(function)) {
+            let variables = child.upvalues.iter().zip(locals).map(|(upvalue, local)| match upvalue.source {
+                UpvalueSource::Upvalue(outer) => upvalue_variables[outer.index()].clone(),
+                // The compiler drops the `Closure` of a function in dead code.
+                UpvalueSource::Local(_) => local_variables.get(&local).cloned().unwrap_or_else(|| Variable::new(true)),
+            });
+            children.push(self.new_proto(child, variables.collect(), builtin, literals)?);
+        }
+
+        let head = ProtoData {
+            entry: Cell::new(self.interpreter_stub()),
+            start: Cell::new(std::ptr::null_mut()),
+            fast_calls: Cell::new(0),
+            params: function.params,
+            frame_slots: function.frame_slots,
+            upvalue_count: function.upvalues.len() as u8,
+            builtin,
+            function: function.clone(),
+            constants,
+            children: children.into(),
+            upvalue_variables,
+            local_variables,
+            body: OnceCell::new(),
+            liveness: OnceCell::new(),
+            tiering: Tiering::default(),
+        };
+        self.count_bytes(head.owned_bytes());
+        Ok(Proto(self.allocate(SizeClass::holding(0), head)))
+    }
+
+    fn load_constant<'a>(&mut self, constant: &'a Constant, literals: &mut LongLiterals<'a>) -> Result<Value, Raised> {
+        Ok(match constant {
+            Constant::Nil => Value::NIL,
+            &Constant::Bool(value) => value.into(),
+            &Constant::Int(int) => int.into(),
+            &Constant::Float(float) => float.into(),
+            Constant::Str(bytes) if bytes.len() <= Str::MAX_SHORT_BYTES => self.string(bytes)?.into(),
+            Constant::Str(bytes) => match literals.get(&**bytes) {
+                Some(&string) => string.into(),
+                None => (*literals.entry(bytes).or_insert(self.string(bytes)?)).into(),
+            },
+        })
+    }
+}
+
+/// For each nested function and each of its upvalues, the index of the local that it captures, if it captures one.
+fn captured_locals(function: &Function) -> Vec<Vec<usize>> {
+    let mut captures: Vec<_> = function.functions.iter().map(|child| vec![usize::MAX; child.upvalues.len()]).collect();
+    if captures.is_empty() {
+        return captures;
+    }
+    let mut latest_in = [usize::MAX; 256];
+    let mut undeclared = function.locals.iter().enumerate().peekable();
+    for (pc, instr) in function.code.iter().enumerate() {
+        let &Instr::Closure { function: child, .. } = instr else { continue };
+        // A local function captures itself one instruction before its scope starts.
+        while let Some((index, local)) = undeclared.next_if(|(_, local)| local.start.index() <= pc + 1) {
+            latest_in[local.register.index()] = index;
+        }
+        for (local, upvalue) in captures[child as usize].iter_mut().zip(&function.functions[child as usize].upvalues) {
+            if let UpvalueSource::Local(reg) = upvalue.source {
+                *local = latest_in[reg.index()];
+            }
+        }
+    }
+    captures
+}

@@ -1,0 +1,319 @@
+//! Strings. Short ones are interned, so two of them are equal only if they are the same object.
+//!
+//! The bytes of a string follow its head, unless they are too many. Then it is a prefix of a shared buffer, and a
+//! concatenation that starts with the whole of a buffer extends it in place: `s = s .. x` is amortised linear.
+
+use std::cell::Cell;
+use std::hash::{BuildHasher, Hasher};
+use std::mem::offset_of;
+use std::ptr::{self, NonNull};
+use std::{fmt, slice};
+
+use foldhash::fast::RandomState;
+use gc_arena::collect::Trace;
+use hashbrown::HashTable;
+
+use crate::heap::{self, Marker, Object, SizeClass, handle};
+use crate::{Raised, Vm};
+
+const MAX_INLINE_BYTES: usize = 191;
+
+handle! {
+    /// A Lua string, which derefs to its bytes.
+    Str(StrData)
+}
+
+#[repr(C)]
+pub(crate) struct StrData {
+    bytes: Cell<*const u8>,
+    len: usize,
+    /// Computed on demand for a long string, where 0 means not yet.
+    hash: Cell<u32>,
+}
+
+/// The head of a shared buffer; `capacity` bytes and one for a NUL follow it.
+struct Buffer {
+    strings: Cell<usize>,
+    used: Cell<usize>,
+    capacity: usize,
+    /// Whether it came from a concatenation, in which case another is likely.
+    joined: bool,
+    /// C code holds a pointer and relies on the NUL at `used`.
+    sealed: Cell<bool>,
+}
+
+impl Buffer {
+    const fn allocation_bytes(capacity: usize) -> usize {
+        capacity.saturating_add(size_of::<Self>() + 1)
+    }
+}
+
+impl Object for StrData {
+    const HAS_REFERENCES: bool = false;
+
+    fn trace<'gc>(_: NonNull<Self>, _: &mut Marker<impl Trace<'gc>>) {}
+
+    #[inline]
+    unsafe fn release(this: NonNull<Self>) {
+        let string = Str(this);
+        if string.is_short() {
+            Vm::while_sweeping(|vm| vm.strings.remove(string));
+        } else if let Some(buffer) = string.buffer() {
+            buffer.strings.update(|strings| strings - 1);
+            if buffer.strings.get() == 0 {
+                let (start, bytes) = (string.buffer_start(), Buffer::allocation_bytes(buffer.capacity));
+                // SAFETY: this was the buffer's last string.
+                unsafe { heap::release_buffer(start, bytes) }
+            }
+        }
+    }
+}
+
+impl Str {
+    pub const MAX_SHORT_BYTES: usize = 40;
+    pub const BYTES_OFFSET: i32 = offset_of!(StrData, bytes) as i32;
+    pub const LEN_OFFSET: i32 = offset_of!(StrData, len) as i32;
+    pub const HASH_OFFSET: i32 = offset_of!(StrData, hash) as i32;
+
+    #[inline(always)]
+    pub fn is_short(self) -> bool {
+        self.data().len <= Self::MAX_SHORT_BYTES
+    }
+
+    /// The bytes, which like the string are valid until the next collection.
+    #[inline(always)]
+    pub fn bytes<'a>(self) -> &'a [u8] {
+        // SAFETY: a string owns, or shares, `len` bytes that never change.
+        unsafe { slice::from_raw_parts(self.data().bytes.get(), self.data().len) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is(self, other: Self) -> bool {
+        self.0 == other.0
+    }
+
+    /// The hash of a short string.
+    #[inline(always)]
+    pub fn short_hash(self) -> u32 {
+        self.data().hash.get()
+    }
+
+    #[inline]
+    pub(crate) fn hash(self) -> u32 {
+        if self.short_hash() == 0 && !self.is_short() {
+            self.data().hash.set(hash_bytes(&self));
+        }
+        self.short_hash()
+    }
+
+    fn buffer_start(self) -> *mut u8 {
+        self.data().bytes.get().wrapping_sub(size_of::<Buffer>()).cast_mut()
+    }
+
+    fn buffer<'a>(self) -> Option<&'a Buffer> {
+        // SAFETY: a string that is too long to be inline starts at the first byte of a buffer.
+        (self.data().len > MAX_INLINE_BYTES).then(|| unsafe { &*self.buffer_start().cast() })
+    }
+}
+
+impl std::ops::Deref for Str {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        self.bytes()
+    }
+}
+
+impl PartialEq for Str {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.is(*other) || (!self.is_short() && self.bytes() == other.bytes())
+    }
+}
+
+impl Eq for Str {}
+
+impl std::hash::Hash for Str {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u32(Str::hash(*self));
+    }
+}
+
+impl fmt::Debug for Str {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "\"{}\"", self.escape_ascii())
+    }
+}
+
+#[inline]
+fn hash_bytes(bytes: &[u8]) -> u32 {
+    static SEED: std::sync::LazyLock<RandomState> = std::sync::LazyLock::new(RandomState::default);
+    let mut hasher = SEED.build_hasher();
+    hasher.write(bytes);
+    hasher.finish() as u32
+}
+
+/// hashbrown takes bits from both ends.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+/// The short strings. It holds them weakly: a string removes itself when it is swept.
+pub(crate) struct Interner {
+    table: HashTable<Str>,
+    single_bytes: [Option<Str>; 256],
+}
+
+impl Interner {
+    pub(crate) fn new() -> Self {
+        Self { table: HashTable::with_capacity(800), single_bytes: [None; 256] }
+    }
+
+    fn remove(&mut self, string: Str) {
+        if let Ok(entry) = self.table.find_entry(widen(string.short_hash()), |other| other.is(string)) {
+            entry.remove();
+        }
+    }
+
+    pub(crate) fn shrink(&mut self) {
+        // The next cycle may well make as many strings as this one freed.
+        const KEPT_ENTRIES: usize = 16 << 10;
+        let wanted = (self.table.len() * 2).max(KEPT_ENTRIES);
+        if self.table.capacity() > 4 * wanted {
+            self.table.shrink_to(wanted, |string| widen(string.short_hash()));
+        }
+    }
+
+    pub(crate) fn single_bytes(&self) -> [Option<Str>; 256] {
+        self.single_bytes
+    }
+}
+
+impl Vm {
+    /// Where in the `Vm` the addresses of the 256 one-byte strings are.
+    pub const SINGLE_BYTES_OFFSET: i32 = (offset_of!(Vm, strings) + offset_of!(Interner, single_bytes)) as i32;
+
+    pub(crate) fn intern_single_bytes(&mut self) {
+        self.strings.single_bytes = std::array::from_fn(|byte| Some(self.intern(&[byte as u8])));
+    }
+
+    #[inline]
+    pub fn string(&mut self, bytes: &[u8]) -> Result<Str, Raised> {
+        match *bytes {
+            [byte] => Ok(self.strings.single_bytes[usize::from(byte)].expect("made with the VM")),
+            _ if bytes.len() <= Str::MAX_SHORT_BYTES => Ok(self.intern(bytes)),
+            _ => self.join_long(&[bytes], bytes.len(), false),
+        }
+    }
+
+    /// The string for a name that the program spells out, which is never large.
+    pub fn name(&mut self, name: &str) -> Str {
+        if name.len() <= Str::MAX_SHORT_BYTES {
+            return self.intern(name.as_bytes());
+        }
+        assert!(name.len() <= MAX_INLINE_BYTES, "a name is short");
+        self.inline_string(&[name.as_bytes()], name.len(), 0)
+    }
+
+    /// `first` followed by `rest`.
+    #[inline]
+    pub fn append(&mut self, first: Str, rest: &[u8]) -> Result<Str, Raised> {
+        let len = first.len() + rest.len();
+        if len <= Str::MAX_SHORT_BYTES {
+            let mut bytes = [0; Str::MAX_SHORT_BYTES];
+            bytes[..first.len()].copy_from_slice(&first);
+            bytes[first.len()..len].copy_from_slice(rest);
+            return self.string(&bytes[..len]);
+        }
+        match first.buffer() {
+            Some(buffer) if buffer.used.get() == first.len() && len <= buffer.capacity && !buffer.sealed.get() => {
+                // SAFETY: the bytes past `used` belong to no string, and there is room.
+                unsafe { write_parts(first.data().bytes.get().add(first.len()).cast_mut(), &[rest]) };
+                buffer.used.set(len);
+                Ok(self.buffered_string(first.data().bytes.get(), len))
+            }
+            Some(buffer) if buffer.joined => self.join_long(&[&first, rest], len + len / 2, true),
+            _ => self.join_long(&[&first, rest], len, true),
+        }
+    }
+
+    /// The bytes of `string` followed by a NUL, for as long as the string lives.
+    pub fn c_string(&mut self, string: Str) -> Result<*const u8, Raised> {
+        if let Some(buffer) = string.buffer()
+            && buffer.used.get() != string.len()
+        {
+            // The copy takes over this string's share of the old buffer, and gives it up when it is swept.
+            let copy = self.join_long(&[&string], string.len(), false)?;
+            string.data().bytes.swap(&copy.data().bytes);
+        }
+        string.buffer().inspect(|buffer| buffer.sealed.set(true));
+        Ok(string.as_ptr())
+    }
+
+    #[inline]
+    fn intern(&mut self, bytes: &[u8]) -> Str {
+        let hash = hash_bytes(bytes);
+        let found =
+            self.strings.table.find(widen(hash), |string| string.short_hash() == hash && string.bytes() == bytes);
+        if let Some(&string) = found {
+            return string;
+        }
+        let string = self.inline_string(&[bytes], bytes.len(), hash);
+        self.strings.table.insert_unique(widen(hash), string, |string| widen(string.short_hash()));
+        string
+    }
+
+    #[inline(never)]
+    fn inline_string(&mut self, parts: &[&[u8]], len: usize, hash: u32) -> Str {
+        let head = StrData { bytes: Cell::new(ptr::null()), len, hash: Cell::new(hash) };
+        let string = Str(self.allocate(SizeClass::holding(len / 8 + 1), head));
+        let bytes = heap::tail(string.0);
+        string.data().bytes.set(bytes);
+        // SAFETY: the tail has room for `len` bytes and a NUL.
+        unsafe { write_parts(bytes, parts) };
+        string
+    }
+
+    fn join_long(&mut self, parts: &[&[u8]], capacity: usize, joined: bool) -> Result<Str, Raised> {
+        let len = parts.iter().map(|part| part.len()).sum();
+        if len <= MAX_INLINE_BYTES {
+            return Ok(self.inline_string(parts, len, 0));
+        }
+        let buffer = self.allocate_buffer(Buffer::allocation_bytes(capacity))?.cast::<Buffer>();
+        // SAFETY: the allocation has room for the head, `capacity >= len` bytes and a NUL.
+        unsafe {
+            buffer.write(Buffer {
+                strings: Cell::new(0),
+                used: Cell::new(len),
+                capacity,
+                joined,
+                sealed: Cell::new(false),
+            });
+            let bytes = buffer.add(1).cast().as_ptr();
+            write_parts(bytes, parts);
+            Ok(self.buffered_string(bytes, len))
+        }
+    }
+
+    fn buffered_string(&mut self, bytes: *const u8, len: usize) -> Str {
+        let string =
+            Str(self.allocate(SizeClass::holding(0), StrData { bytes: Cell::new(bytes), len, hash: Cell::new(0) }));
+        string.buffer().expect("too long to be inline").strings.update(|strings| strings + 1);
+        string
+    }
+}
+
+/// # Safety
+/// `target` must have room for the parts and a NUL, and overlap none of them.
+#[inline]
+unsafe fn write_parts(mut target: *mut u8, parts: &[&[u8]]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        for part in parts {
+            target.copy_from_nonoverlapping(part.as_ptr(), part.len());
+            target = target.add(part.len());
+        }
+        target.write(0);
+    }
+}

@@ -1,0 +1,356 @@
+//! Coroutines and their stacks. One growable stack holds all the frames of a coroutine, interpreted or compiled.
+//!
+//! The running coroutine's frame bounds are in the `Vm`. Growth moves the stack and rewrites those, and open upvalues;
+//! anything else holds offsets, or reloads `base` after whatever may grow it.
+
+mod frame;
+mod inspect;
+mod link;
+mod native;
+
+use std::cell::UnsafeCell;
+use std::mem::offset_of;
+use std::ptr::NonNull;
+
+pub(crate) use frame::{RawFrame, RawKind, function_of, link_slot_of, varargs_of};
+use gc_arena::collect::Trace;
+pub use inspect::{Frame, Frames};
+pub use link::Link;
+pub(crate) use link::{Continuation, Resume, Target};
+
+use crate::call::{Hook, Resumption, TaskRecord};
+use crate::compiled::Image;
+use crate::heap::{self, Marker, Object, SizeClass, Verdict, handle};
+use crate::{ErrorKind, Raised, UpvalueCell, Value, Vm};
+
+/// The reference's limit.
+pub const MAX_STACK_SLOTS: usize = 1_000_000;
+/// For the message handler of a stack overflow.
+const HANDLER_SLOTS: usize = 2000;
+/// Free slots past any frame: enough to set up a metamethod call, or the arguments that travel in registers.
+pub const STACK_SLACK_SLOTS: usize = 8;
+const INITIAL_SLOTS: usize = 28;
+
+handle! {
+    /// A coroutine.
+    Thread(UnsafeCell<ThreadData>) by identity
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// No call is in progress: it has not started, or it has ended.
+    Idle,
+    Yielded,
+    /// It runs, or waits for a coroutine that it resumed.
+    Active,
+    /// An error ended it, and left its frames for inspection.
+    Failed(ErrorKind),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ToClose {
+    pub(crate) slot: u32,
+    /// The slot holds a function to call, not a value with `__close`.
+    pub(crate) deferred: bool,
+}
+
+pub(crate) struct ThreadData {
+    pub(crate) stack: *mut Value,
+    slots: usize,
+    /// The top frame, which is native, while the thread is not running.
+    pub(crate) base: *mut Value,
+    pub(crate) top: *mut Value,
+    /// From the top of the stack down.
+    pub(crate) open_cells: Option<UpvalueCell>,
+    is_listed_as_capturing: bool,
+    pub(crate) status: Status,
+    pub(crate) resumption: Option<Resumption>,
+    /// Whether it yielded from a task, which is then what a resume continues.
+    pub(crate) yielded_from_task: bool,
+    /// Protected calls and calls from tasks in progress.
+    pub(crate) depth: u32,
+    pub(crate) unyieldable: u16,
+    pub(crate) overflowed: bool,
+    /// The VM's count of invalidations when this thread's frames were last checked.
+    pub(crate) seen_invalidations: u64,
+    pub(crate) failure: Value,
+    pub(crate) to_close: Vec<ToClose>,
+    pub(crate) tasks: Vec<TaskRecord>,
+    pub(crate) images: Vec<Image>,
+    pub(crate) hook: Option<Box<Hook>>,
+}
+
+impl Object for UnsafeCell<ThreadData> {
+    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
+        let thread = Thread(this);
+        let state = thread.state();
+        marker.mark_value(state.failure);
+        marker.mark_all(state.resumption.map(|resumption| resumption.resumer));
+        marker.mark_all(state.hook.as_ref().map(|hook| hook.settings.function));
+        state.open_cells().for_each(|cell| marker.mark(cell));
+        marker.trace_frames(thread);
+    }
+}
+
+impl Drop for ThreadData {
+    fn drop(&mut self) {
+        // SAFETY: the thread owns its stack.
+        unsafe { heap::release_buffer(self.stack.cast(), self.slots * size_of::<Value>()) }
+    }
+}
+
+impl ThreadData {
+    #[inline(always)]
+    pub(crate) fn offset_of(&self, slot: *const Value) -> u32 {
+        ((slot.addr() - self.stack.addr()) / size_of::<Value>()) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn slot_at(&self, offset: u32) -> *mut Value {
+        self.stack.wrapping_add(offset as usize)
+    }
+
+    #[inline(always)]
+    fn limit(&self) -> *mut Value {
+        self.stack.wrapping_add(self.slots - STACK_SLACK_SLOTS)
+    }
+
+    fn open_cells(&self) -> impl Iterator<Item = UpvalueCell> + use<> {
+        std::iter::successors(self.open_cells, |cell| cell.next_open().get())
+    }
+
+    #[inline(always)]
+    pub(crate) fn close_cells(&mut self, from: *const Value) {
+        while let Some(cell) = self.open_cells
+            && cell.location().cast_const() >= from
+        {
+            self.open_cells = cell.next_open().get();
+            cell.close();
+        }
+    }
+
+    /// Whether a variable at or above `from` is waiting to be closed.
+    #[inline(always)]
+    pub(crate) fn has_to_close(&self, from: *const Value) -> bool {
+        self.to_close.last().is_some_and(|entry| entry.slot >= self.offset_of(from))
+    }
+}
+
+impl Thread {
+    pub const OPEN_CELLS_OFFSET: i32 = offset_of!(ThreadData, open_cells) as i32;
+
+    /// Callers keep the reference only until the next call that may use the thread.
+    #[inline(always)]
+    pub(crate) fn state<'a>(self) -> &'a mut ThreadData {
+        // SAFETY: the VM is single-threaded, and no two references are in use at once.
+        unsafe { &mut *self.data().get() }
+    }
+
+    pub fn status(self) -> Status {
+        self.state().status
+    }
+}
+
+impl Vm {
+    pub fn new_thread(&mut self) -> Result<Thread, Raised> {
+        let stack = self.allocate_buffer(INITIAL_SLOTS * size_of::<Value>())?.cast::<Value>().as_ptr();
+        // SAFETY: the first slot is in the stack.
+        unsafe { Link::BOTTOM.store_with(stack, self.builtins().placeholder.address()) };
+        let head = ThreadData {
+            stack,
+            slots: INITIAL_SLOTS,
+            base: stack.wrapping_add(1),
+            top: stack.wrapping_add(1),
+            open_cells: None,
+            is_listed_as_capturing: false,
+            status: Status::Idle,
+            resumption: None,
+            yielded_from_task: false,
+            depth: 0,
+            unyieldable: 0,
+            overflowed: false,
+            seen_invalidations: self.code.invalidations,
+            failure: Value::NIL,
+            to_close: Vec::new(),
+            tasks: Vec::new(),
+            images: Vec::new(),
+            hook: None,
+        };
+        Ok(Thread(self.allocate(SizeClass::holding(0), UnsafeCell::new(head))))
+    }
+
+    #[inline(always)]
+    pub fn current_thread(&self) -> Thread {
+        self.thread
+    }
+
+    #[inline(always)]
+    pub(crate) fn save_running_thread(&mut self) {
+        let state = self.thread.state();
+        (state.base, state.top) = (self.base, self.top);
+    }
+
+    /// Makes `thread` the one whose stack the VM uses.
+    #[inline(always)]
+    pub(crate) fn load_thread(&mut self, thread: Thread) {
+        let state = thread.state();
+        (self.thread, self.base, self.top, self.stack_limit) = (thread, state.base, state.top, state.limit());
+        self.poll.set_stack_limit(self.stack_limit);
+    }
+
+    /// Runs `work` with the top frame of another thread as the current frame, to read or write its values.
+    pub fn with_thread<R>(&mut self, thread: Thread, work: impl FnOnce(&mut Self) -> R) -> R {
+        let running = self.thread;
+        self.save_running_thread();
+        self.load_thread(thread);
+        let result = work(self);
+        self.save_running_thread();
+        self.load_thread(running);
+        result
+    }
+
+    /// The most slots that frames may fill. Compiled frames hold their inlined callees' slots too, so with the JIT
+    /// there is more room, and a program can go at least as deep.
+    fn frame_limit(&self) -> usize {
+        MAX_STACK_SLOTS << u32::from(self.code.has_compiled)
+    }
+
+    /// Makes room up to `end`, which moves with the stack as `base` does, or raises `stack overflow`.
+    #[inline(always)]
+    pub(crate) fn ensure_stack(&mut self, end: *const Value) -> Result<(), Raised> {
+        if end > self.stack_limit { self.grow_stack(end) } else { Ok(()) }
+    }
+
+    /// As `ensure_stack`, for what can do without the room.
+    pub(crate) fn try_ensure_stack(&mut self, end: *const Value) -> bool {
+        end <= self.stack_limit
+            || (self.thread.state().offset_of(end) as usize <= self.frame_limit() && self.grow_stack(end).is_ok())
+    }
+
+    #[cold]
+    fn grow_stack(&mut self, end: *const Value) -> Result<(), Raised> {
+        let (needed, limit) = (self.thread.state().offset_of(end) as usize, self.frame_limit());
+        if needed <= limit {
+            return self.resize_stack((self.thread.state().slots * 2).clamp(needed, limit));
+        }
+        if std::mem::replace(&mut self.thread.state().overflowed, true) {
+            return Err(self.raise_handler_failure());
+        }
+        self.resize_stack(self.thread.state().slots.max(limit) + HANDLER_SLOTS)?;
+        Err(self.raise_here("stack overflow"))
+    }
+
+    /// Whether `slots` more would fit above `top`, after growing the stack if need be.
+    #[inline]
+    pub fn try_reserve(&mut self, slots: usize) -> bool {
+        slots <= MAX_STACK_SLOTS && (self.top.wrapping_add(slots) <= self.stack_limit || self.grow_for_values(slots))
+    }
+
+    #[cold]
+    fn grow_for_values(&mut self, slots: usize) -> bool {
+        let used = self.thread.state().offset_of(self.top) as usize;
+        let limit = if used < MAX_STACK_SLOTS / 2 { MAX_STACK_SLOTS } else { self.frame_limit() };
+        used + slots <= limit && self.resize_stack((self.thread.state().slots * 2).clamp(used + slots, limit)).is_ok()
+    }
+
+    /// Makes room up to `end` whatever the limits, for what cannot fail and needs only a few slots.
+    #[cold]
+    pub(crate) fn force_stack(&mut self, end: *const Value) {
+        if end > self.stack_limit {
+            let needed = self.thread.state().offset_of(end) as usize;
+            let slots = needed + (needed / 2).min(HANDLER_SLOTS * 8) + STACK_SLACK_SLOTS;
+            let stack = self.allocate_buffer_past_limit(slots * size_of::<Value>());
+            self.move_stack(stack.cast().as_ptr(), slots);
+        }
+    }
+
+    /// Gives back the room that an overflow took, now that the error has been caught.
+    pub(crate) fn recover_from_overflow(&mut self) {
+        let state = self.thread.state();
+        // No frame needs more than this above the frames that it has called.
+        let in_use = state.offset_of(self.top) as usize + u16::MAX as usize;
+        if state.overflowed && in_use < state.slots - HANDLER_SLOTS {
+            state.overflowed = self.resize_stack(in_use).is_err();
+        } else if state.overflowed && (state.offset_of(self.top) as usize) < self.frame_limit() - STACK_SLACK_SLOTS {
+            state.overflowed = false;
+        }
+    }
+
+    fn resize_stack(&mut self, usable: usize) -> Result<(), Raised> {
+        let slots = usable + STACK_SLACK_SLOTS;
+        let stack = self.allocate_buffer(slots * size_of::<Value>())?;
+        self.move_stack(stack.cast().as_ptr(), slots);
+        Ok(())
+    }
+
+    fn move_stack(&mut self, stack: *mut Value, slots: usize) {
+        self.save_running_thread();
+        let state = self.thread.state();
+        let (old, old_slots) = (state.stack, state.slots);
+        let moved = |slot: *mut Value| stack.wrapping_byte_add(slot.addr() - old.addr());
+        state.open_cells().for_each(|cell| cell.relocate(moved(cell.location())));
+        (state.stack, state.slots, state.base, state.top) = (stack, slots, moved(state.base), moved(state.top));
+        // SAFETY: both stacks have the slots copied, as bytes since links and spills are not values.
+        unsafe {
+            stack.cast::<u8>().copy_from_nonoverlapping(old.cast(), old_slots.min(slots) * size_of::<Value>());
+            self.free_buffer(old.cast(), old_slots * size_of::<Value>());
+        }
+        self.load_thread(self.thread);
+    }
+
+    /// The open cell of a slot of `thread`, and whether it is new.
+    #[inline]
+    pub(crate) fn capture(&mut self, thread: Thread, slot: *mut Value) -> (UpvalueCell, bool) {
+        let (mut previous, mut next) = (None, thread.state().open_cells);
+        while let Some(cell) = next
+            && cell.location() >= slot
+        {
+            if cell.location() == slot {
+                return (cell, false);
+            }
+            (previous, next) = (next, cell.next_open().get());
+        }
+        let cell = self.new_open_cell(slot, next);
+        match previous {
+            Some(previous) => previous.next_open().set(Some(cell)),
+            None => thread.state().open_cells = Some(cell),
+        }
+        if !std::mem::replace(&mut thread.state().is_listed_as_capturing, true) {
+            self.gc.capturing_threads.push(thread);
+        }
+        (cell, true)
+    }
+
+    pub(crate) fn close_upvalues_of_dead_threads(&mut self, verdict: Verdict) {
+        self.gc.capturing_threads.retain(|&thread| {
+            let state = thread.state();
+            if verdict.is_dead(thread) {
+                state.close_cells(state.stack);
+            }
+            state.is_listed_as_capturing = state.open_cells.is_some();
+            state.is_listed_as_capturing
+        });
+    }
+}
+
+/// Copies values towards the bottom of the stack, or between two stacks.
+///
+/// # Safety
+/// `from` must hold `count` values, and `to` have room for them.
+#[inline(always)]
+pub(crate) unsafe fn copy_down(from: *const Value, to: *mut Value, count: usize) {
+    for index in 0..count {
+        // SAFETY: the caller's promise.
+        unsafe { Value::load(from.add(index)).store(to.add(index)) }
+    }
+}
+
+/// # Safety
+/// `slots` must have room for `range`.
+#[inline(always)]
+pub(crate) unsafe fn fill_nil(slots: *mut Value, range: std::ops::Range<usize>) {
+    for index in range {
+        // SAFETY: the caller's promise.
+        unsafe { Value::NIL.store(slots.add(index)) }
+    }
+}

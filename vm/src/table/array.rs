@@ -1,0 +1,267 @@
+//! The array part, and the border that `#` finds.
+//!
+//! Where a key goes depends on the part's end and never on its capacity, so learned sizes change no border or order.
+
+use super::{Flag, Table};
+use crate::{Raised, Tag, Value, Vm};
+
+const MAX_CAPACITY: u32 = 1 << 31;
+
+/// From this size on, an array that would grow moves to the hash part if it is mostly nil, as a queue's becomes.
+const SPARSE_CHECK_CAPACITY: u32 = 1024;
+
+pub(super) const fn tag_bytes(capacity: u32) -> usize {
+    (capacity as usize).next_multiple_of(8)
+}
+
+pub(super) const fn array_bytes(capacity: u32) -> usize {
+    tag_bytes(capacity) + capacity as usize * 8
+}
+
+impl Table {
+    /// One past the highest index of the array part.
+    #[inline(always)]
+    pub fn array_end(self) -> u32 {
+        self.data().array_end.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn array_capacity(self) -> u32 {
+        self.data().array_capacity.get()
+    }
+
+    #[inline(always)]
+    fn tag_at(self, index: u32) -> *mut Tag {
+        self.data().array.get().cast::<Tag>().wrapping_offset(!(index as isize))
+    }
+
+    /// Reads the array part, which must hold `index`.
+    #[inline(always)]
+    pub fn element(self, index: u32) -> Value {
+        assert!(index < self.array_end());
+        // SAFETY: elements below the end are initialised.
+        unsafe { Value::from_parts(*self.tag_at(index), *self.data().array.get().add(index as usize)) }
+    }
+
+    /// Writes the array part, which must hold `index`.
+    #[inline(always)]
+    pub fn set_element(self, index: u32, value: Value) {
+        assert!(index < self.array_end());
+        // SAFETY: the end is within the capacity.
+        unsafe {
+            let (tag, payload) = (self.tag_at(index), self.data().array.get().add(index as usize));
+            *tag = value.tag();
+            *payload = value.payload();
+        }
+    }
+
+    /// The tags of the array part, from the highest index down. They are valid until the table changes.
+    #[inline]
+    pub fn array_tags<'a>(self) -> &'a [Tag] {
+        let Some(last) = self.array_end().checked_sub(1) else { return &[] };
+        // SAFETY: tags below the end are initialised.
+        unsafe { std::slice::from_raw_parts(self.tag_at(last), self.array_end() as usize) }
+    }
+
+    /// Runs `work` on the payloads of elements 1 to `count`, if they are in the array part and all have the tag `tag`.
+    ///
+    /// # Safety
+    /// `work` may not use the table, and if `tag` is that of an object it may only permute the payloads.
+    pub unsafe fn with_uniform_payloads<R>(
+        self,
+        count: u32,
+        tag: Tag,
+        work: impl FnOnce(&mut [u64]) -> R,
+    ) -> Option<R> {
+        let uniform = count < self.array_end()
+            && self.array_tags().iter().rev().skip(1).take(count as usize).all(|&other| other == tag);
+        // SAFETY: the elements are initialised, and the caller keeps them valid.
+        uniform.then(|| work(unsafe { std::slice::from_raw_parts_mut(self.data().array.get().add(1), count as usize) }))
+    }
+
+    /// Copies `count` elements within the array part, which must hold both ranges.
+    pub fn copy_elements(self, from: u32, to: u32, count: u32) {
+        let Some(last) = count.checked_sub(1) else { return };
+        assert!(u64::from(from.max(to)) + u64::from(last) < self.array_end().into());
+        let payloads = self.data().array.get();
+        // SAFETY: both ranges are below the end.
+        unsafe {
+            payloads.add(to as usize).copy_from(payloads.add(from as usize), count as usize);
+            self.tag_at(to + last).copy_from(self.tag_at(from + last), count as usize);
+        }
+    }
+
+    /// Appends without a call, if `index` is the end, there is room and no later key can be in the hash part.
+    #[inline(always)]
+    pub(crate) fn try_append(self, index: i64, value: Value) -> bool {
+        let end = self.array_end();
+        let fits = index == end.into() && end < self.array_capacity() && self.hash().is_none() && !value.is_nil();
+        if fits {
+            self.data().array_end.set(end + 1);
+            self.set_element(end, value);
+        }
+        fits
+    }
+
+    #[inline(always)]
+    pub fn set_int(self, vm: &mut Vm, index: i64, value: Value) -> Result<(), Raised> {
+        if (index as u64) < self.array_end().into() {
+            self.set_element(index as u32, value);
+            return Ok(());
+        }
+        if self.try_append(index, value) { Ok(()) } else { self.set_past_end(vm, index, value) }
+    }
+
+    #[inline(never)]
+    fn set_past_end(self, vm: &mut Vm, index: i64, value: Value) -> Result<(), Raised> {
+        let end = self.array_end();
+        // A long array may skip a few indices. A short one may not, or `#` would count what the reference does not.
+        let reach = end.max(1) + if self.hash().is_none() { (end / 8).min(16) } else { 0 };
+        if value.is_nil()
+            || index as u64 > reach.min(MAX_CAPACITY - 1).into()
+            || self.shed_if_sparse(vm, index as u32)?
+        {
+            return self.set_hashed(vm, index.into(), value);
+        }
+        self.extend_to(vm, index as u32 + 1)?;
+        self.set_element(index as u32, value);
+        self.absorb_followers(vm)
+    }
+
+    /// Makes room for the items of a constructor, up to index `last`, which then is the border if it is not nil.
+    #[inline]
+    pub fn extend_list(self, vm: &mut Vm, last: u32) -> Result<(), Raised> {
+        if last < self.array_end() {
+            return Ok(());
+        }
+        self.reserve_elements(vm, last)?;
+        self.extend_absorbing(vm, last + 1)
+    }
+
+    /// Extends the array part over keys that the hash part may hold.
+    pub(super) fn extend_absorbing(self, vm: &mut Vm, end: u32) -> Result<(), Raised> {
+        let added = self.array_end()..end;
+        self.extend_to(vm, end)?;
+        if let Some(hash) = self.hash() {
+            added.for_each(|index| self.set_element(index, hash.take(i64::from(index).into())));
+            self.absorb_followers(vm)?;
+        }
+        Ok(())
+    }
+
+    fn absorb_followers(self, vm: &mut Vm) -> Result<(), Raised> {
+        let Some(hash) = self.hash() else { return Ok(()) };
+        loop {
+            let end = self.array_end();
+            let key = Value::from(i64::from(end));
+            if hash.get(key).is_nil() {
+                return Ok(());
+            }
+            self.extend_to(vm, end + 1)?;
+            self.set_element(end, hash.take(key));
+        }
+    }
+
+    /// Moves the end up, over nils.
+    #[inline]
+    fn extend_to(self, vm: &mut Vm, end: u32) -> Result<(), Raised> {
+        if end > self.array_capacity() {
+            let doubled = (self.array_capacity().max(3) - 1).saturating_mul(2).saturating_add(1).min(MAX_CAPACITY);
+            self.reallocate_array(vm, end.max(doubled))?;
+        }
+        let added = self.data().array_end.replace(end)..end;
+        added.for_each(|index| self.set_element(index, Value::NIL));
+        Ok(())
+    }
+
+    /// Makes room for indices up to `last`.
+    pub fn reserve_elements(self, vm: &mut Vm, last: u32) -> Result<(), Raised> {
+        if last >= self.array_capacity() {
+            let capacity = last.saturating_add(1).max(self.array_end().saturating_mul(2).min(MAX_CAPACITY));
+            self.reallocate_array(vm, capacity)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn reallocate_array(self, vm: &mut Vm, capacity: u32) -> Result<(), Raised> {
+        if capacity > MAX_CAPACITY {
+            return Err(vm.out_of_memory());
+        }
+        let buffer = vm.allocate_buffer(array_bytes(capacity))?;
+        let (old, tags, end) = (self.array_buffer(), self.array_tags(), self.array_end() as usize);
+        // SAFETY: the new buffer holds at least `end` elements, and the old one is not used again.
+        unsafe {
+            let payloads = buffer.as_ptr().add(tag_bytes(capacity)).cast::<u64>();
+            if end > 0 {
+                payloads.copy_from_nonoverlapping(self.data().array.get(), end);
+                payloads.cast::<Tag>().sub(end).copy_from_nonoverlapping(tags.as_ptr(), end);
+            }
+            self.data().array.set(payloads);
+            old.inspect(|&(buffer, bytes)| vm.free_buffer(buffer, bytes));
+        }
+        self.data().array_capacity.set(capacity);
+        self.set_flag(Flag::OwnsArray, true);
+        // Index 0 counts as present from the start, so that index 1 is an append.
+        if end == 0 { self.extend_to(vm, 1) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn array_buffer(self) -> Option<(*mut u8, usize)> {
+        let capacity = self.array_capacity();
+        let start = self.data().array.get().cast::<u8>().wrapping_sub(tag_bytes(capacity));
+        self.has(Flag::OwnsArray).then_some((start, array_bytes(capacity)))
+    }
+
+    /// Moves all but the leading sequence to the hash part, if taking `index` would grow an array that is mostly nil.
+    fn shed_if_sparse(self, vm: &mut Vm, index: u32) -> Result<bool, Raised> {
+        let end = self.array_end();
+        if index < self.array_capacity().max(SPARSE_CHECK_CAPACITY) {
+            return Ok(false);
+        }
+        let present = self.array_tags().iter().filter(|&&tag| tag != Tag::Nil).count();
+        if present >= end as usize / 4 {
+            return Ok(false);
+        }
+        let kept = (1..end).find(|&index| self.element(index).is_nil()).unwrap_or(end);
+        let hash = self.rebuild_hash(vm, present as u32 + 1)?;
+        for index in (kept..end).filter(|&index| !self.element(index).is_nil()) {
+            let key = Value::from(i64::from(index));
+            hash.push(key, self.element(index));
+        }
+        self.data().array_end.set(kept);
+        self.reallocate_array(vm, kept + 1)?;
+        Ok(true)
+    }
+
+    /// A border: what `#` gives without metamethods.
+    #[inline(always)]
+    pub fn length(self) -> i64 {
+        match self.array_end() {
+            0 | 1 => 0,
+            end if !self.element(end - 1).is_nil() => (end - 1).into(),
+            _ => self.find_border().into(),
+        }
+    }
+
+    /// Finds a border when the last element is nil, and moves the end down to it so that the next search is quick.
+    #[inline(never)]
+    fn find_border(self) -> u32 {
+        const LONGEST_CONSTRUCTOR_WITH_HOLES: u32 = 256;
+        let last = self.array_end() - 1;
+        let highest = (1..last).rev().find(|&index| !self.element(index).is_nil()).unwrap_or(0);
+        if highest + 1 < last && last <= LONGEST_CONSTRUCTOR_WITH_HOLES {
+            // Programs rely on the border that the reference finds in `{1, nil, 3, nil, nil}`, which is by bisection.
+            let (mut present, mut absent) = (0, last);
+            while absent - present > 1 {
+                let middle = present.midpoint(absent);
+                *(if self.element(middle).is_nil() { &mut absent } else { &mut present }) = middle;
+            }
+            if present != highest {
+                return present;
+            }
+        }
+        self.data().array_end.set(highest + 1);
+        highest
+    }
+}

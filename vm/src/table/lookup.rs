@@ -1,0 +1,148 @@
+//! What a shape says about a key: its slot, and what the metatable chain supplies when it is nil.
+
+use std::cell::Cell;
+
+use super::{Dependent, Event, Flag, Meta, ShapeId, Shapes, Table};
+use crate::{Str, Value, Vm};
+
+const ENTRIES: usize = 1024;
+const NO_SLOT: u32 = u32::MAX;
+/// Longer chains are looked up each time.
+const MAX_CHAIN: usize = 32;
+
+/// A global cache by shape and key, for sites that see many of either.
+pub(crate) struct LookupCache {
+    slots: Box<[SlotEntry; ENTRIES]>,
+    inherited: Box<[InheritedEntry; ENTRIES]>,
+}
+
+#[derive(Default)]
+struct SlotEntry {
+    key: Cell<u64>,
+    shape: Cell<u32>,
+    slot: Cell<u32>,
+}
+
+#[derive(Clone, Copy)]
+struct InheritedEntry {
+    key: u64,
+    shape: ShapeId,
+    epoch: u64,
+    value: Option<Value>,
+}
+
+#[inline(always)]
+fn index(shape: ShapeId, key: Str) -> usize {
+    (key.short_hash() ^ shape.0.wrapping_mul(73)) as usize % ENTRIES
+}
+
+impl LookupCache {
+    pub(super) fn new() -> Self {
+        let unused = InheritedEntry { key: 0, shape: ShapeId::NONE, epoch: 0, value: None };
+        Self { slots: Box::new(std::array::from_fn(|_| SlotEntry::default())), inherited: Box::new([unused; ENTRIES]) }
+    }
+
+    pub(super) fn forget(&self, shape: ShapeId, key: Str) {
+        self.slots[index(shape, key)].key.set(0);
+    }
+
+    /// An entry may outlive its key. That is harmless: a new string at the same address is just as absent.
+    pub(super) fn retain(&mut self, alive: impl Fn(ShapeId) -> bool) {
+        self.slots.iter().filter(|entry| !alive(ShapeId(entry.shape.get()))).for_each(|entry| entry.key.set(0));
+        self.inherited.iter_mut().for_each(|entry| entry.key = 0);
+    }
+}
+
+impl Shapes {
+    #[inline(always)]
+    pub(crate) fn cached_slot(&self, shape: ShapeId, key: Str) -> Option<u32> {
+        let entry = &self.cache.slots[index(shape, key)];
+        if entry.key.get() != key.address() || entry.shape.get() != shape.0 {
+            self.fill(entry, shape, key);
+        }
+        Some(entry.slot.get()).filter(|&slot| slot != NO_SLOT)
+    }
+
+    #[inline(never)]
+    fn fill(&self, entry: &SlotEntry, shape: ShapeId, key: Str) {
+        entry.key.set(key.address());
+        entry.shape.set(shape.0);
+        entry.slot.set(self[shape].slot_of(key).unwrap_or(NO_SLOT));
+    }
+}
+
+/// What indexing gives when the table itself has no value.
+#[derive(Clone, Copy, Debug)]
+pub enum Inherited {
+    /// This constant, which may be nil.
+    Value(Value),
+    /// Whatever indexing this watched table gives; the field changes.
+    From(Table),
+    /// The result of calling `handler` on `receiver`, or on the table itself for `None`.
+    Call {
+        handler: Value,
+        receiver: Option<Table>,
+    },
+    Unknown,
+}
+
+impl Vm {
+    /// The handler of an event for every table of this shape, which may be nil, if `dependent` may assume it.
+    pub fn constant_metamethod(&mut self, shape: ShapeId, event: Event, dependent: Dependent) -> Option<Value> {
+        match self.shapes[shape].family.meta {
+            Meta::None => Some(Value::NIL),
+            Meta::Shared(metatable) => self.constant_field(metatable, self.event_name(event), dependent),
+            Meta::PerObject => None,
+        }
+    }
+
+    /// The method that every string has under `key`, if `dependent` may assume it. Replacing the strings' metatable
+    /// ends all assumptions.
+    pub fn constant_string_method(&mut self, key: Str, dependent: Dependent) -> Option<Value> {
+        let library =
+            self.constant_field(self.type_metatable(crate::Tag::Str)?, self.event_name(Event::Index), dependent)?;
+        self.constant_field(library.as_table()?, key, dependent).filter(|method| !method.is_nil())
+    }
+
+    pub fn resolve_inherited(&mut self, mut shape: ShapeId, key: Str, dependent: Dependent) -> Inherited {
+        let mut receiver = None;
+        for _ in 0..MAX_CHAIN {
+            let Some(handler) = self.constant_metamethod(shape, Event::Index, dependent) else { break };
+            if handler.is_nil() {
+                return Inherited::Value(handler);
+            }
+            if handler.is_function() {
+                return Inherited::Call { handler, receiver };
+            }
+            let Some(table) = handler.as_table().filter(|table| table.has(Flag::Watched)) else { break };
+            match self.constant_field(table, key, dependent) {
+                None => return Inherited::From(table),
+                Some(value) if !value.is_nil() => return Inherited::Value(value),
+                Some(_) => self.constant_metatable(table, dependent),
+            };
+            (shape, receiver) = (table.shape(), Some(table));
+        }
+        Inherited::Unknown
+    }
+
+    /// The constant that a table of this shape inherits for a constant key, valid until the epoch changes.
+    #[inline]
+    pub(crate) fn cached_inherited(&mut self, shape: ShapeId, key: Str) -> Option<Value> {
+        let entry = self.shapes.cache.inherited[index(shape, key)];
+        if entry.key == key.address() && entry.shape == shape && entry.epoch == self.epoch {
+            return entry.value;
+        }
+        self.fill_inherited(shape, key)
+    }
+
+    #[inline(never)]
+    fn fill_inherited(&mut self, shape: ShapeId, key: Str) -> Option<Value> {
+        let value = match self.resolve_inherited(shape, key, Dependent::Cache) {
+            Inherited::Value(value) => Some(value),
+            _ => None,
+        };
+        self.shapes.cache.inherited[index(shape, key)] =
+            InheritedEntry { key: key.address(), shape, epoch: self.epoch, value };
+        value
+    }
+}

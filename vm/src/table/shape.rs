@@ -1,0 +1,267 @@
+//! Shapes: the ordered field names of a table and what its metatable is, shared by all tables that agree on them.
+//!
+//! A shape is named by a 32-bit index, so that a guard is one compare with an immediate. The index of a dead shape is
+//! reused, so whatever holds one either marks it in each collection or lets go of it.
+
+use std::ops::Index;
+use std::ptr::NonNull;
+
+use hashbrown::HashMap;
+
+use super::watch::Private;
+use super::{LookupCache, Table};
+use crate::heap::{Handle, Marker, Verdict};
+use crate::{Str, Vm};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(transparent)]
+pub struct ShapeId(pub u32);
+
+impl ShapeId {
+    /// No table has this shape, so an empty cache can hold it.
+    pub const NONE: Self = Self(0);
+    pub const EMPTY: Self = Self(1);
+}
+
+/// What a shape says about the metatable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Meta {
+    None,
+    /// This watched table.
+    Shared(Table),
+    /// One that only the table itself names.
+    PerObject,
+}
+
+/// All that a shape says beside its keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Family {
+    pub meta: Meta,
+    /// The slots directly follow the table's head.
+    pub inline: bool,
+    /// The hash part may hold more short strings.
+    pub open: bool,
+}
+
+impl Family {
+    const PLAIN: Self = Self { meta: Meta::None, inline: true, open: false };
+}
+
+pub struct Shape {
+    pub(super) keys: Vec<Str>,
+    pub(super) family: Family,
+    parent: ShapeId,
+    marked: bool,
+    in_use: bool,
+    pub(super) may_have_mode: bool,
+    pub(super) children: u16,
+    /// How many tables of this shape have been watched on their first use as a metatable.
+    pub(super) promotions: u8,
+    pub(super) private: Option<Box<Private>>,
+}
+
+impl Shape {
+    fn new(keys: Vec<Str>, family: Family, parent: ShapeId) -> Self {
+        let may_have_mode = family.open || keys.iter().any(|key| key.bytes() == b"__mode");
+        Self {
+            keys,
+            family,
+            parent,
+            marked: false,
+            in_use: true,
+            may_have_mode,
+            children: 0,
+            promotions: 0,
+            private: None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn keys(&self) -> &[Str] {
+        &self.keys
+    }
+
+    #[inline]
+    pub fn family(&self) -> Family {
+        self.family
+    }
+
+    /// The one table that has this shape, if it is private.
+    pub fn owner(&self) -> Option<Table> {
+        self.private.as_ref().map(|private| private.owner)
+    }
+
+    pub fn slot_of(&self, key: Str) -> Option<u32> {
+        match &self.private {
+            Some(private) => key.is_short().then(|| private.keys.get(&key)?.slot)?,
+            None => self.keys.iter().position(|other| other.is(key)).map(|slot| slot as u32),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_marked(&self) -> bool {
+        self.marked
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Edge {
+    Key(u64),
+    Family(Family),
+}
+
+/// What a shape is counted as, with its entry among the transitions.
+const SHAPE_BYTES: usize = 160;
+
+pub(crate) struct Shapes {
+    all: Vec<Shape>,
+    unused: Vec<ShapeId>,
+    transitions: HashMap<(ShapeId, Edge), ShapeId>,
+    pub(super) cache: LookupCache,
+    freed_bytes: usize,
+}
+
+impl Index<ShapeId> for Shapes {
+    type Output = Shape;
+
+    #[inline(always)]
+    fn index(&self, shape: ShapeId) -> &Shape {
+        &self.all[shape.0 as usize]
+    }
+}
+
+impl std::ops::IndexMut<ShapeId> for Shapes {
+    fn index_mut(&mut self, shape: ShapeId) -> &mut Shape {
+        &mut self.all[shape.0 as usize]
+    }
+}
+
+impl Shapes {
+    pub(crate) fn new() -> Self {
+        let permanent = || Shape { marked: true, ..Shape::new(Vec::new(), Family::PLAIN, ShapeId::EMPTY) };
+        Self {
+            all: vec![permanent(), permanent()],
+            unused: Vec::new(),
+            transitions: HashMap::new(),
+            cache: LookupCache::new(),
+            freed_bytes: 0,
+        }
+    }
+
+    pub(super) fn existing_child(&self, shape: ShapeId, key: Str) -> Option<ShapeId> {
+        self.transitions.get(&(shape, Edge::Key(key.address()))).copied()
+    }
+
+    /// Marks a shape and its ancestors, and gives `mark` the objects that they hold. The metatable is not among them:
+    /// each table marks its own.
+    #[cold]
+    pub(crate) fn mark(&mut self, mut id: ShapeId, mut mark: impl FnMut(NonNull<()>)) {
+        while !std::mem::replace(&mut self[id].marked, true) {
+            let shape = &self[id];
+            shape.keys.last().inspect(|key| mark(key.object()));
+            if let Some(private) = &shape.private {
+                private.keys.keys().for_each(|key| mark(key.object()));
+                private.template.inspect(|template| mark(template.object()));
+            }
+            id = shape.parent;
+        }
+    }
+
+    pub(crate) fn sweep(&mut self) {
+        let all = &mut self.all;
+        if all.iter().any(|shape| shape.in_use && !shape.marked) {
+            self.transitions.retain(|&(from, edge), to| {
+                let alive = all[from.0 as usize].marked && all[to.0 as usize].marked;
+                if !alive && matches!(edge, Edge::Key(_)) {
+                    all[from.0 as usize].children = all[from.0 as usize].children.saturating_sub(1);
+                }
+                alive
+            });
+            self.cache.retain(|shape| all[shape.0 as usize].marked);
+        }
+        for (index, shape) in all.iter_mut().enumerate().skip(ShapeId::EMPTY.0 as usize + 1) {
+            if !std::mem::take(&mut shape.marked) && shape.in_use {
+                *shape = Shape { in_use: false, ..Shape::new(Vec::new(), Family::PLAIN, ShapeId::EMPTY) };
+                self.unused.push(ShapeId(index as u32));
+                self.freed_bytes += SHAPE_BYTES;
+            }
+        }
+    }
+
+    pub(crate) fn take_freed_bytes(&mut self) -> usize {
+        std::mem::take(&mut self.freed_bytes)
+    }
+}
+
+impl<'gc> Marker<'_, Verdict<'gc>> {
+    /// Keeps a shape for a cache, unless that would keep garbage that a program could notice.
+    pub(crate) fn keep_shape(&mut self, verdict: Verdict, id: ShapeId) -> bool {
+        let shape = &self.vm.shapes[id];
+        let doomed =
+            shape.private.is_some() || matches!(shape.family.meta, Meta::Shared(table) if verdict.is_dead(table));
+        if !doomed {
+            self.mark_shape(id);
+        }
+        self.vm.shapes[id].marked
+    }
+}
+
+impl Vm {
+    pub fn shape(&self, shape: ShapeId) -> &Shape {
+        &self.shapes[shape]
+    }
+
+    fn add_shape(&mut self, shape: Shape) -> ShapeId {
+        self.count_bytes(SHAPE_BYTES);
+        let Some(id) = self.shapes.unused.pop() else {
+            self.shapes.all.push(shape);
+            return ShapeId(self.shapes.all.len() as u32 - 1);
+        };
+        self.shapes[id] = shape;
+        id
+    }
+
+    pub(super) fn add_private_shape(&mut self, keys: Vec<Str>, family: Family, private: Box<Private>) -> ShapeId {
+        // The slots of a watched table may move without a change of shape.
+        let shape = Shape::new(keys, Family { inline: false, ..family }, ShapeId::EMPTY);
+        self.add_shape(Shape { private: Some(private), ..shape })
+    }
+
+    /// The shared shape that has one more key than `parent`.
+    pub fn shape_with_key(&mut self, parent: ShapeId, key: Str) -> ShapeId {
+        if let Some(child) = self.shapes.existing_child(parent, key) {
+            return child;
+        }
+        let shape = &mut self.shapes[parent];
+        shape.children = shape.children.saturating_add(1);
+        let child = Shape::new([shape.keys(), &[key]].concat(), shape.family, parent);
+        let child = self.add_shape(child);
+        self.shapes.transitions.insert((parent, Edge::Key(key.address())), child);
+        child
+    }
+
+    /// The shared shape that has the keys of `shape` and this family.
+    #[inline]
+    pub fn shape_in_family(&mut self, shape: ShapeId, family: Family) -> ShapeId {
+        if self.shapes[shape].family == family {
+            return shape;
+        }
+        match self.shapes.transitions.get(&(shape, Edge::Family(family))) {
+            Some(&known) => known,
+            None => self.replay_in_family(shape, family),
+        }
+    }
+
+    /// Builds a shape from its family's root, so that every route to the same contents ends at the same shape.
+    #[cold]
+    fn replay_in_family(&mut self, shape: ShapeId, family: Family) -> ShapeId {
+        let twin = if shape == ShapeId::EMPTY {
+            self.add_shape(Shape::new(Vec::new(), family, ShapeId::EMPTY))
+        } else {
+            let root = self.shape_in_family(ShapeId::EMPTY, family);
+            self.shapes[shape].keys.clone().into_iter().fold(root, |parent, key| self.shape_with_key(parent, key))
+        };
+        self.shapes.transitions.insert((shape, Edge::Family(family)), twin);
+        twin
+    }
+}
