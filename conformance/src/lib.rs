@@ -3,6 +3,9 @@
 
 pub mod bench;
 pub mod binaries;
+pub mod cases;
+pub mod fuzz;
+pub mod generator;
 pub mod process;
 pub mod suite;
 
