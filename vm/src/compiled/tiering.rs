@@ -98,6 +98,10 @@ impl Vm {
         proto.state().tiering.linked_entry.get() != 0
     }
 
+    pub fn was_compile_requested(&self, proto: Proto) -> bool {
+        proto.state().tiering.requested.get()
+    }
+
     /// Compiles a function now, whatever the mode. Returns whether this is the first such request for it.
     pub fn compile_now(&mut self, proto: Proto) -> bool {
         if !self.is_compiled(proto) {
