@@ -1,1 +1,38 @@
-//! The standard library.
+//! Lua's standard library and `ravi.*`. It uses the VM as any native code could, and knows nothing of the JIT.
+
+mod base;
+mod coroutine;
+mod io;
+mod os;
+mod package;
+mod source_file;
+pub mod stdio;
+mod support;
+mod system;
+
+use mihir_vm::{Raised, Table, Vm};
+
+pub use base::load_chunk;
+pub use package::ignore_environment;
+pub use source_file::SourceFile;
+
+type Opener = fn(&mut Vm) -> Result<Table, Raised>;
+
+const LIBRARIES: &[(&str, Opener)] = &[
+    ("_G", base::open),
+    ("package", package::open),
+    ("coroutine", coroutine::open),
+    ("io", io::open),
+    ("os", os::open),
+];
+
+/// Opens every library as a global and as a loaded module.
+pub fn open_all(vm: &mut Vm) -> Result<(), Raised> {
+    let loaded = support::registry_table(vm, package::LOADED)?;
+    for (name, open) in LIBRARIES {
+        let library = open(vm)?;
+        loaded.set_field(vm, name, library)?;
+        vm.globals().set_field(vm, name, library)?;
+    }
+    Ok(())
+}

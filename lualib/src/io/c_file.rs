@@ -1,0 +1,266 @@
+//! C's `FILE*` behind Rust results. C modules expect one inside every file handle, and its buffering is Lua's.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::io::{Error, ErrorKind, Result};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::ptr::{self, NonNull};
+use std::slice;
+
+use libc::FILE;
+
+use crate::stdio::flush_printed_lines;
+
+unsafe extern "C" {
+    static stdin: NonNull<FILE>;
+    static stdout: NonNull<FILE>;
+    static stderr: NonNull<FILE>;
+    fn flockfile(file: *mut FILE);
+    fn funlockfile(file: *mut FILE);
+    fn getc_unlocked(file: *mut FILE) -> c_int;
+    fn ferror_unlocked(file: *mut FILE) -> c_int;
+    fn clearerr_unlocked(file: *mut FILE);
+    fn fread_unlocked(buffer: *mut c_void, size: usize, count: usize, file: *mut FILE) -> usize;
+    fn fwrite_unlocked(buffer: *const c_void, size: usize, count: usize, file: *mut FILE) -> usize;
+}
+
+/// An open stream. Invariant: no copy is used after one of the closing methods has run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct CFile(NonNull<FILE>);
+
+impl CFile {
+    pub fn stdin() -> Self {
+        // SAFETY: the C library initialises the standard streams before `main`.
+        Self(unsafe { stdin })
+    }
+
+    pub fn stdout() -> Self {
+        // SAFETY: as for `stdin`.
+        Self(unsafe { stdout })
+    }
+
+    pub fn stderr() -> Self {
+        // SAFETY: as for `stdin`.
+        Self(unsafe { stderr })
+    }
+
+    pub fn open(path: &CStr, mode: &CStr) -> Result<Self> {
+        flush_printed_lines();
+        // SAFETY: both arguments are C strings.
+        Self::opened(unsafe { libc::fopen(path.as_ptr(), mode.as_ptr()) })
+    }
+
+    /// Starts a shell command whose input or output is the stream.
+    pub fn spawn(command: &CStr, mode: &CStr) -> Result<Self> {
+        // SAFETY: a null stream means every stream; both other arguments are C strings.
+        Self::opened(unsafe {
+            libc::fflush(ptr::null_mut());
+            libc::popen(command.as_ptr(), mode.as_ptr())
+        })
+    }
+
+    pub fn temporary() -> Result<Self> {
+        // SAFETY: no preconditions.
+        Self::opened(unsafe { libc::tmpfile() })
+    }
+
+    fn opened(file: *mut FILE) -> Result<Self> {
+        NonNull::new(file).map(Self).ok_or_else(Error::last_os_error)
+    }
+
+    pub fn as_ptr(self) -> *mut FILE {
+        self.0.as_ptr()
+    }
+
+    /// # Safety
+    /// The stream must come from `open` or `temporary`, and no copy may be used afterwards.
+    pub unsafe fn close(self) -> Result<()> {
+        flush_printed_lines();
+        // SAFETY: the caller gives the stream up.
+        check(unsafe { libc::fclose(self.as_ptr()) })
+    }
+
+    /// # Safety
+    /// The stream must come from `spawn`, and no copy may be used afterwards.
+    pub unsafe fn wait(self) -> Result<ExitStatus> {
+        flush_printed_lines();
+        // SAFETY: the caller gives the stream up.
+        exit_status(unsafe { libc::pclose(self.as_ptr()) })
+    }
+
+    #[inline]
+    pub fn write(self, bytes: &[u8]) -> Result<()> {
+        if self == Self::stderr() {
+            flush_printed_lines();
+        }
+        // Only standard output is shared with another thread.
+        let write = if self == Self::stdout() { libc::fwrite } else { fwrite_unlocked };
+        // SAFETY: the stream is open and `bytes` is readable.
+        let written = unsafe { write(bytes.as_ptr().cast(), 1, bytes.len(), self.as_ptr()) };
+        if written == bytes.len() { Ok(()) } else { Err(Error::last_os_error()) }
+    }
+
+    pub fn flush(self) -> Result<()> {
+        if self != Self::stdout() {
+            flush_printed_lines();
+        }
+        // SAFETY: the stream is open.
+        check(unsafe { libc::fflush(self.as_ptr()) })
+    }
+
+    /// Keeps other threads off the stream while `action` runs.
+    pub fn while_locked(self, action: impl FnOnce()) {
+        // SAFETY: the stream is open.
+        unsafe { flockfile(self.as_ptr()) };
+        action();
+        // SAFETY: this thread took the lock above.
+        unsafe { funlockfile(self.as_ptr()) };
+    }
+
+    /// Moves to `offset` from one of C's `SEEK_` origins and returns the new position.
+    pub fn seek(self, origin: c_int, offset: i64) -> Result<i64> {
+        // SAFETY: the stream is open.
+        check(unsafe { libc::fseeko(self.as_ptr(), offset, origin) })?;
+        // SAFETY: the stream is open.
+        Ok(unsafe { libc::ftello(self.as_ptr()) })
+    }
+
+    /// Selects one of C's `_IO` buffering modes.
+    pub fn set_buffering(self, mode: c_int, size: usize) -> Result<()> {
+        // SAFETY: the stream is open, and C allocates the buffer.
+        check(unsafe { libc::setvbuf(self.as_ptr(), ptr::null_mut(), mode, size) })
+    }
+
+    /// Passes the next line, with its line break, to `consume`. It is empty only at the end of the file.
+    #[inline]
+    pub fn read_line<T>(self, consume: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        thread_local! {
+            static LINE: RefCell<LineBuffer> = const { RefCell::new(LineBuffer::EMPTY) };
+        }
+        LINE.with_borrow_mut(|buffer| {
+            let result = buffer.fill(self).map(consume);
+            if buffer.capacity > LineBuffer::KEPT_BYTES {
+                *buffer = LineBuffer::EMPTY;
+            }
+            result
+        })
+    }
+
+    #[inline]
+    pub fn read_byte(self) -> Result<Option<u8>> {
+        self.reading(|| Ok(self.next_byte()))
+    }
+
+    #[inline]
+    fn next_byte(self) -> Option<u8> {
+        // SAFETY: the stream is open.
+        u8::try_from(unsafe { getc_unlocked(self.as_ptr()) }).ok()
+    }
+
+    /// Reads `limit` bytes, or fewer at the end of the file.
+    pub fn read_up_to(self, limit: usize) -> Result<Vec<u8>> {
+        const FIRST_STEP_BYTES: usize = 16 * 1024;
+        let mut bytes = Vec::<u8>::new();
+        self.reading(|| {
+            while bytes.len() < limit {
+                let step = bytes.len().max(FIRST_STEP_BYTES).min(limit - bytes.len());
+                bytes.try_reserve_exact(step)?;
+                let free = bytes.spare_capacity_mut().as_mut_ptr();
+                // SAFETY: the stream is open, `step` bytes were reserved, and `fread` initialises as many as it counts.
+                let count = unsafe {
+                    let count = fread_unlocked(free.cast(), 1, step, self.as_ptr());
+                    bytes.set_len(bytes.len() + count);
+                    count
+                };
+                if count < step {
+                    break;
+                }
+            }
+            Ok(bytes)
+        })
+    }
+
+    /// Runs `scan` over the coming bytes. The first one that it does not take stays in the stream.
+    pub fn scan<T>(self, scan: impl FnOnce(&mut Scanner) -> T) -> Result<T> {
+        self.reading(|| {
+            let mut scanner = Scanner { file: self, ahead: self.next_byte() };
+            let result = scan(&mut scanner);
+            if let Some(byte) = scanner.ahead {
+                // SAFETY: the stream is open.
+                unsafe { libc::ungetc(byte.into(), self.as_ptr()) };
+            }
+            Ok(result)
+        })
+    }
+
+    /// Runs `read`, and fails if it left an error on the stream. An earlier end of file is forgotten, so a file that
+    /// has grown can be read further.
+    #[inline]
+    fn reading<T>(self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        // SAFETY: the stream is open.
+        unsafe { clearerr_unlocked(self.as_ptr()) };
+        let result = read()?;
+        // SAFETY: the stream is open.
+        check(unsafe { ferror_unlocked(self.as_ptr()) }).map(|()| result)
+    }
+}
+
+/// Reads a stream with one byte of lookahead.
+pub(crate) struct Scanner {
+    file: CFile,
+    ahead: Option<u8>,
+}
+
+impl Scanner {
+    pub fn peek(&self) -> Option<u8> {
+        self.ahead
+    }
+
+    pub fn advance(&mut self) {
+        self.ahead = self.file.next_byte();
+    }
+}
+
+/// The memory that `getline` reuses from line to line.
+struct LineBuffer {
+    start: *mut c_char,
+    capacity: usize,
+}
+
+impl LineBuffer {
+    const EMPTY: Self = Self { start: ptr::null_mut(), capacity: 0 };
+    /// One huge line must not pin its memory for good.
+    const KEPT_BYTES: usize = 64 * 1024;
+
+    fn fill(&mut self, file: CFile) -> Result<&[u8]> {
+        // SAFETY: the stream is open, and the two fields describe a block from `malloc` or none.
+        let length =
+            file.reading(|| Ok(unsafe { libc::getline(&mut self.start, &mut self.capacity, file.as_ptr()) }))?;
+        match usize::try_from(length) {
+            // SAFETY: `getline` stored that many bytes.
+            Ok(length) => Ok(unsafe { slice::from_raw_parts(self.start.cast(), length) }),
+            // SAFETY: the stream is open.
+            Err(_) if unsafe { libc::feof(file.as_ptr()) } != 0 => Ok(&[]),
+            Err(_) => Err(ErrorKind::OutOfMemory.into()),
+        }
+    }
+}
+
+impl Drop for LineBuffer {
+    fn drop(&mut self) {
+        // SAFETY: `getline` allocated the block with `malloc`.
+        unsafe { libc::free(self.start.cast()) };
+    }
+}
+
+/// The outcome of a C function that returns zero on success and sets `errno`.
+pub(crate) fn check(status: c_int) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(Error::last_os_error()) }
+}
+
+/// The outcome of `system` or `pclose`.
+pub(crate) fn exit_status(status: c_int) -> Result<ExitStatus> {
+    if status == -1 { Err(Error::last_os_error()) } else { Ok(ExitStatus::from_raw(status)) }
+}
