@@ -1,1 +1,131 @@
-fn main() {}
+//! The `mihir` binary: a replacement for `lua`, with a REPL.
+
+// Rust's own start-up code would ignore SIGPIPE, where `lua` ends quietly on a closed pipe.
+#![cfg_attr(not(test), no_main)]
+
+mod host;
+mod options;
+mod prompt;
+mod signals;
+
+use std::env;
+use std::ffi::c_int;
+use std::io::{self, IsTerminal};
+use std::mem::ManuallyDrop;
+use std::os::unix::ffi::OsStringExt;
+
+use mihir_lualib::SourceFile;
+use mihir_lualib::stdio::{flush_stdout, write_stderr, write_stdout};
+use mihir_vm::{FreeLists, Raised, Vm, bytecode};
+use mimalloc::MiMalloc;
+
+use host::{Failure, Host};
+use options::{Options, Step, USAGE};
+
+#[global_allocator]
+static ALLOCATOR: FreeLists<MiMalloc> = FreeLists(MiMalloc);
+
+/// Tools that look for a Lua read the language version from the start of this line.
+const VERSION: &str = concat!("Lua 5.4 (Mihir ", env!("CARGO_PKG_VERSION"), ")\n");
+
+/// Returning flushes every C stream.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+#[cfg_attr(test, expect(dead_code))]
+extern "C" fn main() -> c_int {
+    let arguments: Vec<_> = env::args_os().map(OsStringExt::into_vec).collect();
+    let program = arguments.first().filter(|name| !name.is_empty()).map_or(&b"mihir"[..], Vec::as_slice);
+    let usage = || [b"usage: ", program, b" ", USAGE.as_bytes()].concat();
+    let options = match Options::parse(&arguments) {
+        Ok(options) => options,
+        Err(error) => {
+            write_stderr(&[program, format!(": {error}\n").as_bytes(), &usage()].concat());
+            return libc::EXIT_FAILURE;
+        }
+    };
+    if options.show_help {
+        write_stdout(&usage());
+        return libc::EXIT_SUCCESS;
+    }
+    // The system takes the heap back faster than it could be dropped.
+    let mut host = ManuallyDrop::new(Host::default());
+    let outcome = run(&mut host, &options, &arguments);
+    if let Err(failure) = &outcome {
+        failure.report(Some(program));
+    }
+    host.close();
+    if outcome.is_ok() { libc::EXIT_SUCCESS } else { libc::EXIT_FAILURE }
+}
+
+fn run(host: &mut Host, options: &Options, arguments: &[Vec<u8>]) -> Result<(), Failure> {
+    if options.show_version || options.interactive {
+        show_version();
+    }
+    host.open(options, arguments)?;
+    if let Some(path) = options.list {
+        return list(host, path);
+    }
+    if !options.ignore_environment {
+        run_initialization(host)?;
+    }
+    options.steps.iter().try_for_each(|step| run_step(host, step))?;
+    if let Some(position) = options.script {
+        let path = Some(&*arguments[position]).filter(|_| !options.script_is_stdin);
+        host.run_file(path, push_script_arguments)?;
+    }
+    if options.interactive {
+        prompt::run(host);
+    } else if options.defaults_to_stdin() && io::stdin().is_terminal() {
+        show_version();
+        prompt::run(host);
+    } else if options.defaults_to_stdin() {
+        host.run_file(None, |_| Ok(()))?;
+    }
+    Ok(())
+}
+
+fn show_version() {
+    write_stdout(VERSION.as_bytes());
+    flush_stdout();
+}
+
+fn list(host: &mut Host, path: &[u8]) -> Result<(), Failure> {
+    let file = SourceFile::read(Some(path)).map_err(Failure::Message)?;
+    host.load(file.chunk(), &file.chunk_name)?;
+    host.enter(|vm| vm.pop().as_closure().map(|chunk| write_stdout(&bytecode::listing(chunk.proto().function()))));
+    Ok(())
+}
+
+/// Runs the code in `LUA_INIT`, or the file that it names after an `@`.
+fn run_initialization(host: &mut Host) -> Result<(), Failure> {
+    let mut settings = ["LUA_INIT_5_4", "LUA_INIT"].into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
+    let Some((name, setting)) = settings.next() else { return Ok(()) };
+    match setting.into_vec().as_slice() {
+        [b'@', path @ ..] => host.run_file(Some(path), |_| Ok(())),
+        code => host.run(code, format!("={name}").as_bytes()),
+    }
+}
+
+fn run_step(host: &mut Host, step: &Step) -> Result<(), Failure> {
+    match *step {
+        Step::Execute(code) => host.run(code, b"=(command line)"),
+        Step::EnableWarnings => {
+            host.enter(|vm| vm.warn(b"@on", false));
+            Ok(())
+        }
+        Step::Require { global, module } => {
+            host.call_global("require", |vm| vm.string(module).map(|module| vm.push(module)))?;
+            host.attempt(|vm| {
+                let name = vm.string(global)?;
+                vm.globals().set(vm, name.into(), vm.arg(1))
+            })
+        }
+    }
+}
+
+/// They come from `arg`, which `-e` may have changed.
+fn push_script_arguments(vm: &mut Vm) -> Result<(), Raised> {
+    let table = vm.globals().get_field(vm, "arg").as_table().ok_or_else(|| vm.raise_message("'arg' is not a table"))?;
+    vm.reserve(table.length() as usize, "too many arguments to script")?;
+    (1..=table.length()).for_each(|index| vm.push(table.get_int(index)));
+    Ok(())
+}

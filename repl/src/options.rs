@@ -1,0 +1,145 @@
+//! The command line. Its grammar is `lua`'s, where options end at the script and `-e` and `-l` keep their order.
+
+use std::fmt;
+
+use bstr::{BStr, ByteSlice};
+use mihir_vm::JitMode;
+
+pub const USAGE: &str = "\
+[options] [script [args]]
+Available options are:
+  -e stat          execute string 'stat'
+  -i               enter interactive mode after executing 'script'
+  -l mod           require library 'mod' into global 'mod'
+  -l g=mod         require library 'mod' into global 'g'
+  -v, --version    show version information
+  -E               ignore environment variables
+  -W               turn warnings on
+  --               stop handling options
+  -                stop handling options and execute stdin
+  --help           show this text
+  --list file      print the bytecode of 'file' without running it
+  --jit=mode       compile hot code (on), nothing (off) or everything (eager)
+  --jit-log        report each compilation, deoptimisation and invalidation
+  --dump-ir        print the IR of each function as it is compiled
+  --dump-asm       print the machine code of each function as it is compiled
+  --escape-report  report at exit which allocations were removed, and why not
+  --perf-map       write a symbol map for Linux perf
+  --gc-stress      collect garbage at every opportunity
+";
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Options<'a> {
+    /// What to do before the script, in order.
+    pub steps: Vec<Step<'a>>,
+    /// The position of the script among the arguments.
+    pub script: Option<usize>,
+    /// The script is `-`, and no `--` came before it.
+    pub script_is_stdin: bool,
+    pub interactive: bool,
+    pub show_version: bool,
+    pub show_help: bool,
+    pub ignore_environment: bool,
+    pub list: Option<&'a [u8]>,
+    pub jit: Option<JitMode>,
+    pub jit_log: bool,
+    pub dump_ir: bool,
+    pub dump_asm: bool,
+    pub escape_report: bool,
+    pub perf_map: bool,
+    pub gc_stress: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Step<'a> {
+    Execute(&'a [u8]),
+    Require { global: &'a [u8], module: &'a [u8] },
+    EnableWarnings,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum UsageError<'a> {
+    Unrecognized(&'a BStr),
+    NeedsArgument(&'a BStr),
+    UnknownJitMode(&'a BStr),
+}
+
+impl<'a> Options<'a> {
+    /// `arguments` starts with the program's name.
+    pub fn parse(arguments: &'a [Vec<u8>]) -> Result<Self, UsageError<'a>> {
+        let mut options = Self::default();
+        let mut rest = arguments.iter().map(Vec::as_slice).enumerate().skip(1);
+        while let Some((position, argument)) = rest.next() {
+            let mut value = |attached: &'a [u8]| match attached {
+                [] => {
+                    let next = rest.next().map(|(_, value)| value).filter(|value| !value.starts_with(b"-"));
+                    next.ok_or(UsageError::NeedsArgument(argument.as_bstr()))
+                }
+                _ => Ok(attached),
+            };
+            match argument {
+                [b'-', b'e', code @ ..] => options.steps.push(Step::Execute(value(code)?)),
+                [b'-', b'l', library @ ..] => options.steps.push(Step::require(value(library)?)),
+                b"-W" => options.steps.push(Step::EnableWarnings),
+                b"-i" => options.interactive = true,
+                b"-v" | b"--version" => options.show_version = true,
+                b"-E" => options.ignore_environment = true,
+                b"--help" => options.show_help = true,
+                b"--list" => options.list = Some(value(b"")?),
+                b"--jit-log" => options.jit_log = true,
+                b"--dump-ir" => options.dump_ir = true,
+                b"--dump-asm" => options.dump_asm = true,
+                b"--escape-report" => options.escape_report = true,
+                b"--perf-map" => options.perf_map = true,
+                b"--gc-stress" => options.gc_stress = true,
+                b"--jit" => options.jit = Some(jit_mode(value(b"")?)?),
+                _ if let Some(mode) = argument.strip_prefix(b"--jit=") => options.jit = Some(jit_mode(mode)?),
+                b"--" => {
+                    options.script = rest.next().map(|(position, _)| position);
+                    break;
+                }
+                [b'-', _, ..] => return Err(UsageError::Unrecognized(argument.as_bstr())),
+                _ => {
+                    options.script = Some(position);
+                    options.script_is_stdin = argument == b"-";
+                    break;
+                }
+            }
+        }
+        Ok(options)
+    }
+
+    /// Whether the command line asks for nothing to be run or shown, so that standard input supplies the program.
+    pub fn defaults_to_stdin(&self) -> bool {
+        let executes = self.steps.iter().any(|step| matches!(step, Step::Execute(_)));
+        self.script.is_none() && !executes && !self.show_version && !self.interactive
+    }
+}
+
+impl<'a> Step<'a> {
+    /// Without `global=`, the global is the module's name up to any version suffix.
+    fn require(library: &'a [u8]) -> Self {
+        let unversioned = library.split_once_str("-").map_or(library, |(name, _)| name);
+        let (global, module) = library.split_once_str("=").unwrap_or((unversioned, library));
+        Self::Require { global, module }
+    }
+}
+
+fn jit_mode(name: &[u8]) -> Result<JitMode, UsageError<'_>> {
+    match name {
+        b"on" => Ok(JitMode::On),
+        b"off" => Ok(JitMode::Off),
+        b"eager" => Ok(JitMode::Eager),
+        _ => Err(UsageError::UnknownJitMode(name.as_bstr())),
+    }
+}
+
+impl fmt::Display for UsageError<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Unrecognized(option) => write!(out, "unrecognized option '{option}'"),
+            Self::NeedsArgument(option) => write!(out, "'{option}' needs argument"),
+            Self::UnknownJitMode(mode) => write!(out, "'--jit' must be on, off or eager, not '{mode}'"),
+        }
+    }
+}
