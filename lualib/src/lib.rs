@@ -2,9 +2,11 @@
 
 mod base;
 mod coroutine;
+pub mod debug;
 mod io;
 mod os;
 mod package;
+mod ravi;
 mod source_file;
 pub mod stdio;
 mod support;
@@ -24,6 +26,8 @@ const LIBRARIES: &[(&str, Opener)] = &[
     ("coroutine", coroutine::open),
     ("io", io::open),
     ("os", os::open),
+    ("debug", debug::open),
+    ("ravi", ravi::open),
 ];
 
 /// Opens every library as a global and as a loaded module.

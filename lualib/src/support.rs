@@ -1,6 +1,6 @@
 //! What several libraries need beyond the VM's own helpers.
 
-use mihir_vm::{Intrinsic, NativeFn, Operation, Raised, Table, Task, Value, Vm};
+use mihir_vm::{Intrinsic, NativeFn, Operation, Raised, Table, Task, Value, View, Vm};
 
 /// A new table of functions.
 pub(crate) fn library(vm: &mut Vm, functions: &[(&str, NativeFn)]) -> Result<Table, Raised> {
@@ -40,6 +40,15 @@ pub(crate) fn registry_table(vm: &mut Vm, name: &str) -> Result<Table, Raised> {
 /// A string argument, or `default` for nil.
 pub(crate) fn opt_bytes<'a>(vm: &mut Vm, position: usize, default: &'a [u8]) -> Result<&'a [u8], Raised> {
     Ok(vm.optional(position, Vm::check_str)?.map_or(default, |string| string.bytes()))
+}
+
+pub(crate) fn check_metatable(vm: &mut Vm, position: usize) -> Result<Option<Table>, Raised> {
+    match vm.try_arg(position).map(Value::view) {
+        Some(View::Table(metatable)) => Ok(Some(metatable)),
+        Some(View::Nil) => Ok(None),
+        Some(View::Array(_)) => Err(vm.arg_error(position, "Lua table expected")),
+        _ => Err(vm.type_error(position, "nil or table")),
+    }
 }
 
 /// The meaning of an argument that must be one of a few words.

@@ -2,6 +2,8 @@
 
 use mihir_vm::{Event, Intrinsic, NativeResult, Operation, Raised, Return, Table, Value, View, Vm};
 
+use crate::support::check_metatable;
+
 pub(super) fn raw_equal(vm: &mut Vm) -> NativeResult {
     let equal = vm.check_any(1)? == vm.check_any(2)?;
     vm.ret(equal)
@@ -48,12 +50,7 @@ pub(super) fn set_metatable(vm: &mut Vm) -> NativeResult {
     if target.as_array().is_none() {
         vm.check_table(1)?;
     }
-    let metatable = match vm.try_arg(2).map(Value::view) {
-        Some(View::Table(metatable)) => Some(metatable),
-        Some(View::Nil) => None,
-        Some(View::Array(_)) => return Err(vm.arg_error(2, "Lua table expected")),
-        _ => return Err(vm.type_error(2, "nil or table")),
-    };
+    let metatable = check_metatable(vm, 2)?;
     if !vm.metamethod(target, Event::Metatable).is_nil() {
         return Err(vm.error("cannot change a protected metatable"));
     }
