@@ -1,16 +1,21 @@
 //! Lua's standard library and `ravi.*`. It uses the VM as any native code could, and knows nothing of the JIT.
 
 mod base;
+mod buffer;
 mod coroutine;
 pub mod debug;
 mod io;
+mod math;
 mod os;
 mod package;
 mod ravi;
 mod source_file;
 pub mod stdio;
+mod string;
 mod support;
 mod system;
+mod table;
+mod utf8;
 
 use mihir_vm::{Raised, Table, Vm};
 
@@ -24,8 +29,12 @@ const LIBRARIES: &[(&str, Opener)] = &[
     ("_G", base::open),
     ("package", package::open),
     ("coroutine", coroutine::open),
+    ("table", table::open),
     ("io", io::open),
     ("os", os::open),
+    ("string", string::open),
+    ("math", math::open),
+    ("utf8", utf8::open),
     ("debug", debug::open),
     ("ravi", ravi::open),
 ];

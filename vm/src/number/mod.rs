@@ -1,6 +1,7 @@
 //! Lua's numbers apart from the heap: arithmetic, comparison and conversion.
 
 mod arithmetic;
+pub mod decimal;
 mod text;
 
 pub use arithmetic::{
