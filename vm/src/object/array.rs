@@ -100,6 +100,15 @@ impl TypedArray {
         unsafe { std::slice::from_raw_parts(self.data().slots.get().cast(), self.data().len.get() + 1) }
     }
 
+    /// Runs `work` on the bits of the counted elements.
+    ///
+    /// # Safety
+    /// `work` may not use any array: another may be a view of the same memory.
+    pub unsafe fn with_elements<R>(self, work: impl FnOnce(&mut [u64]) -> R) -> R {
+        // SAFETY: slots 1 to `len` are initialised, any bits are a number, and the caller leaves them to `work`.
+        work(unsafe { std::slice::from_raw_parts_mut(self.data().slots.get().add(1), self.data().len.get()) })
+    }
+
     #[inline]
     pub fn get_at(self, index: i64) -> Option<Value> {
         let bits = self.slots().get(index as usize)?.get();
