@@ -1,7 +1,7 @@
 //! The programs under comparison, and the ways to run Mihir.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fmt};
 
 use anyhow::{Context, Result, ensure};
@@ -74,16 +74,18 @@ pub fn existing(path: &Path) -> Result<PathBuf> {
 }
 
 fn build(binary: &str, profile: Profile) -> Result<PathBuf> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(Path::new(crate::PACKAGE_FOLDER).join("..")).args(["build", "--quiet", "--bin", binary]);
     // Each selection unifies features as the usual command for that profile does, so nothing is built twice.
-    let (flag, folder) = match profile {
-        Profile::Dev => ("--workspace", "debug"),
-        Profile::Release => ("--release", "release"),
+    let selection = match profile {
+        Profile::Dev => "--workspace",
+        Profile::Release => "--release",
     };
-    ensure!(cargo.arg(flag).status()?.success(), "cannot build {binary}");
-    let current = env::current_exe()?;
-    let profile_folder = current.ancestors().find(|folder| folder.join(".fingerprint").is_dir());
-    let profile_folder = profile_folder.context("this program is not in Cargo's target folder")?;
-    Ok(profile_folder.with_file_name(folder).join(binary))
+    let cargo = Command::new(env!("CARGO"))
+        .args(["build", "--quiet", "--message-format=json-render-diagnostics", selection, "--bin", binary])
+        .current_dir(Path::new(crate::PACKAGE_FOLDER).join(".."))
+        .stderr(Stdio::inherit())
+        .output()?;
+    ensure!(cargo.status.success(), "cannot build {binary}");
+    let messages = serde_json::Deserializer::from_slice(&cargo.stdout).into_iter::<serde_json::Value>();
+    let executable = messages.flatten().find_map(|message| message["executable"].as_str().map(PathBuf::from));
+    executable.with_context(|| format!("Cargo did not say where {binary} is"))
 }
