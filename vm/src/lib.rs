@@ -23,10 +23,10 @@ mod state;
 mod table;
 mod value;
 
-pub use call::{Delivery, HookSettings, ResumeError, Task, next, pcall, xpcall};
+pub use call::{Delivery, FiberFrames, HookSettings, ResumeError, Task, Wait, next, pcall, xpcall};
 pub use compiled::{JitMode, JitSettings, Report};
 pub use error::{ErrorKind, Raised};
-pub use heap::{FreeLists, GcMode, GcSettings, Pool, PoolKind, SizeClass};
+pub use heap::{Anchor, FreeLists, GcMode, GcSettings, Pool, PoolKind, SizeClass};
 pub use interpreter::{Callee, Feedback, Seen, last_index};
 pub use native::{NativeResult, Return};
 pub use object::{

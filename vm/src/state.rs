@@ -1,17 +1,18 @@
 //! The VM's state, and the owner through which a host runs it.
 
 use std::any::{Any, TypeId};
+use std::cell::RefCell;
 use std::mem::offset_of;
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
 use gc_arena::collect::Trace;
 use hashbrown::HashMap;
 
-use crate::call::{Builtins, Step, Stop, Wait};
+use crate::call::{Builtins, Exchange, Step, Stop, Wait};
 use crate::compiled::{CodeStore, JitSettings};
 use crate::error::Pending;
-use crate::heap::{Arena, Collector, Heap, Marker};
+use crate::heap::{Anchors, Arena, Collector, Heap, Marker};
 use crate::object::Interner;
 use crate::poll::{Interrupter, Poll};
 use crate::table::Shapes;
@@ -51,6 +52,9 @@ pub struct Vm {
     pub(crate) interrupter: Interrupter,
     pub(crate) warn: WarningHandler,
     pub(crate) sampler: Option<Sampler>,
+    /// Set while a fiber runs.
+    pub(crate) fiber: Option<NonNull<Exchange>>,
+    pub(crate) anchors: Rc<RefCell<Anchors>>,
     extensions: HashMap<TypeId, Box<dyn Any>>,
     permanent: Option<Permanent>,
     pub(crate) strings: Interner,
@@ -94,6 +98,8 @@ impl Vm {
             interrupter: Interrupter::default(),
             warn: Box::new(|_, _| {}),
             sampler: None,
+            fiber: None,
+            anchors: Rc::default(),
             extensions: HashMap::new(),
             permanent: None,
             strings: Interner::new(),
@@ -188,6 +194,7 @@ impl Vm {
         roots.extend(vm.event_names.iter().copied().map(Value::from));
         roots.extend(vm.type_metatables.map(Value::from));
         roots.extend(&vm.gc.to_finalize);
+        roots.extend(&vm.anchors.borrow().values);
         let single_bytes = vm.strings.single_bytes();
         marker.mark_all(roots);
         marker.mark_all(single_bytes);
@@ -225,6 +232,12 @@ impl State {
         self.arena.mutate(&mut self.vm, work)
     }
 
+    /// The VM, which never moves, for a host that cannot work inside a closure. Between calls it may be used as
+    /// [`State::enter_unchecked`] allows, since the arena's context is boxed and only a call collects.
+    pub fn vm_pointer(&mut self) -> *mut Vm {
+        &raw mut *self.vm
+    }
+
     /// Calls the function below the last `args` values of the host's frame, which it and they leave. On success its
     /// results replace them, adjusted to `results` if given; on failure the error does, after it has been through the
     /// message handler at position `handler`.
@@ -234,7 +247,7 @@ impl State {
         results: Option<usize>,
         handler: Option<usize>,
     ) -> Result<(), crate::ErrorKind> {
-        let mut step = self.enter_unchecked(|vm| vm.begin_host_call(args, Wait::protected(results, handler)));
+        let mut step = self.enter_unchecked(|vm| vm.begin_host_call(args, Wait::by_host(results, handler)));
         while self.enter_unchecked(|vm| vm.run(step)) == Stop::Collect {
             self.arena.collect(&mut self.vm);
             step = Step::PollTask;

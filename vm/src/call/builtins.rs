@@ -225,19 +225,23 @@ impl Task {
 
     /// Closes the values of this frame, from a position up, that [`Vm::mark_to_close`] marked.
     pub async fn close_values(&mut self, position: usize) -> Result<(), Raised> {
-        let vm = self.vm();
-        let from = vm.base.wrapping_add(position - 1);
-        if !vm.thread.state().has_to_close(from) {
-            return Ok(());
-        }
-        let from = i64::from(vm.thread.state().offset_of(from));
-        vm.push(vm.builtins().close_variables);
-        vm.push(from);
-        self.call(1, Some(0)).await
+        if self.vm().push_closing_call(position) { self.call(1, Some(0)).await } else { Ok(()) }
     }
 }
 
 impl Vm {
+    /// If values are marked from a position up, pushes a function that closes them and its one argument.
+    pub fn push_closing_call(&mut self, position: usize) -> bool {
+        let from = self.base.wrapping_add(position - 1);
+        let any = self.thread.state().has_to_close(from);
+        if any {
+            let from = i64::from(self.thread.state().offset_of(from));
+            self.push(self.builtins().close_variables);
+            self.push(from);
+        }
+        any
+    }
+
     /// Marks a value of the running native frame as to be closed. An error closes it; otherwise the function must,
     /// with [`Task::close_values`], before it drops the value or returns.
     pub fn mark_to_close(&mut self, position: usize) -> Result<(), Raised> {

@@ -139,7 +139,10 @@ impl Vm {
         match self.thread.state() {
             state if state.resumption.is_none() => Err(self.raise_message("attempt to yield from outside a coroutine")),
             state if state.unyieldable > 0 => Err(self.raise_message("attempt to yield across a C-call boundary")),
-            _ => Ok(self.deliver_values(Status::Yielded, count)),
+            state => {
+                state.yields = state.yields.wrapping_add(1);
+                Ok(self.deliver_values(Status::Yielded, count))
+            }
         }
     }
 

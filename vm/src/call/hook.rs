@@ -1,6 +1,6 @@
 //! Hooks. A coroutine that has one runs in the interpreter, an instruction at a time.
 
-use super::{Step, Task};
+use super::{Step, Task, Wait};
 use crate::bytecode::Pc;
 use crate::interpreter::Exec;
 use crate::poll::Request;
@@ -34,7 +34,9 @@ impl Hook {
 }
 
 pub(super) async fn call_hook(mut task: Task) -> NativeResult {
-    task.call(2, Some(0)).await?;
+    // Only a hook written in C, which has no frame to show, may yield.
+    let yieldable = task.vm().arg(1).as_native().is_some_and(|hook| hook.is_hidden());
+    task.call_as(2, Wait::plain(Some(0)).yielding(yieldable)).await?;
     Ok(Return::NOTHING)
 }
 

@@ -5,6 +5,7 @@
 
 mod builtins;
 mod coroutine;
+mod fiber;
 mod hook;
 mod task;
 mod unwind;
@@ -13,10 +14,12 @@ pub(crate) use builtins::Builtins;
 pub use builtins::{next, pcall, xpcall};
 pub(crate) use coroutine::Resumption;
 pub use coroutine::{Delivery, ResumeError};
+pub(crate) use fiber::Exchange;
+pub use fiber::FiberFrames;
 pub(crate) use hook::Hook;
 pub use hook::HookSettings;
-pub use task::Task;
-pub(crate) use task::{Role, TaskRecord, Wait};
+pub(crate) use task::{Role, TaskRecord};
+pub use task::{Task, Wait};
 
 use crate::interpreter::Exec;
 use crate::poll::Request;

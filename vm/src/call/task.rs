@@ -24,21 +24,31 @@ pub(crate) enum Role {
 
 /// The call that a task is waiting for.
 #[derive(Clone, Copy)]
-pub(crate) struct Wait {
+pub struct Wait {
     results: Option<usize>,
     pub(super) protected: bool,
     /// The position in the task's frame of a message handler.
     pub(super) handler: Option<usize>,
     pub(super) yieldable: bool,
+    pub(super) catches_termination: bool,
 }
 
 impl Wait {
-    const fn plain(results: Option<usize>) -> Self {
-        Self { results, protected: false, handler: None, yieldable: false }
+    pub const fn plain(results: Option<usize>) -> Self {
+        Self { results, protected: false, handler: None, yieldable: false, catches_termination: false }
     }
 
-    pub(crate) const fn protected(results: Option<usize>, handler: Option<usize>) -> Self {
-        Self { results, protected: true, handler, yieldable: false }
+    pub const fn protected(results: Option<usize>, handler: Option<usize>) -> Self {
+        Self { protected: true, handler, ..Self::plain(results) }
+    }
+
+    /// A protected call that even a termination returns to.
+    pub const fn by_host(results: Option<usize>, handler: Option<usize>) -> Self {
+        Self { catches_termination: true, ..Self::protected(results, handler) }
+    }
+
+    pub const fn yielding(self, yieldable: bool) -> Self {
+        Self { yieldable, ..self }
     }
 }
 
@@ -52,15 +62,9 @@ pub(crate) struct TaskRecord {
     pub(super) failed: bool,
 }
 
-impl TaskRecord {
-    pub(super) fn is_host(&self) -> bool {
-        self.future.is_none()
-    }
-}
-
 thread_local! {
     /// The VM that is polling a task.
-    static POLLING: Cell<*mut Vm> = const { Cell::new(std::ptr::null_mut()) };
+    pub(super) static POLLING: Cell<*mut Vm> = const { Cell::new(std::ptr::null_mut()) };
 }
 
 /// A native function's hold on the VM once it has suspended.
@@ -102,7 +106,7 @@ impl Task {
     }
 
     #[inline(always)]
-    fn call_as(&mut self, args: usize, wait: Wait) -> impl Future<Output = Result<(), Raised>> + Send {
+    pub(super) fn call_as(&mut self, args: usize, wait: Wait) -> impl Future<Output = Result<(), Raised>> + Send {
         self.wait_for(move |vm| vm.begin_task_call(args, wait))
     }
 

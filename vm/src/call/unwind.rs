@@ -78,7 +78,7 @@ impl Vm {
                     let task = tasks
                         .find(|task| state.slot_at(task.base) == caller_base(distance))
                         .expect("the frame has a task");
-                    match task.wait.filter(|wait| wait.protected && (catchable || task.is_host())) {
+                    match task.wait.filter(|wait| wait.protected && (catchable || wait.catches_termination)) {
                         Some(wait) => wait.handler.map(|position| handler_at(distance, position)),
                         None => continue,
                     }

@@ -119,7 +119,8 @@ impl Drop for Caching {
     fn drop(&mut self) {
         self.trim();
         LISTS.with(|lists| {
-            lists.states.update(|states| states - 1);
+            // C code may close a state on another thread than the one that made it.
+            lists.states.update(|states| states.saturating_sub(1));
             if lists.states.get() == 0 {
                 lists.kept_bytes.set(0);
             }

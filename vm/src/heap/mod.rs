@@ -4,6 +4,7 @@
 //! cycles during which no Lua runs, so stores need no barrier.
 
 mod allocator;
+mod anchor;
 mod collect;
 mod pool;
 mod trace;
@@ -17,6 +18,8 @@ use std::ptr::NonNull;
 
 pub(crate) use allocator::Caching;
 pub use allocator::FreeLists;
+pub use anchor::Anchor;
+pub(crate) use anchor::Anchors;
 pub(crate) use collect::{Arena, Collector};
 pub use collect::{GcMode, GcSettings};
 use gc_arena::collect::Trace;
@@ -237,6 +240,12 @@ impl Vm {
     /// The bytes that Lua objects occupy.
     pub fn heap_bytes(&self) -> usize {
         self.heap.bytes
+    }
+
+    /// Whether the next poll will collect. Code that allocates without calling Lua asks, and then polls.
+    #[inline(always)]
+    pub fn is_collection_due(&self) -> bool {
+        self.poll.is_requested(Request::Collect)
     }
 
     /// Allocates an object with room for a tail.

@@ -134,7 +134,8 @@ impl Vm {
         self.new_native(head, upvalues)
     }
 
-    pub(crate) fn new_hidden_function(&mut self, function: NativeFn) -> Native {
+    /// A function that the debug library and error levels do not see.
+    pub fn new_hidden_function(&mut self, function: NativeFn) -> Native {
         self.new_native(NativeData { proto: None, function, token: 0, intrinsic: None, hidden: true, upvalues: 0 }, &[])
     }
 

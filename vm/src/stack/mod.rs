@@ -8,7 +8,8 @@ mod inspect;
 mod link;
 mod native;
 
-use std::cell::UnsafeCell;
+use std::any::Any;
+use std::cell::{OnceCell, UnsafeCell};
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
@@ -78,6 +79,8 @@ pub(crate) struct ThreadData {
     pub(crate) tasks: Vec<TaskRecord>,
     pub(crate) images: Vec<Image>,
     pub(crate) hook: Option<Box<Hook>>,
+    pub(crate) yields: u32,
+    companion: OnceCell<Box<dyn Any>>,
 }
 
 impl Object for UnsafeCell<ThreadData> {
@@ -149,6 +152,17 @@ impl Thread {
     pub fn status(self) -> Status {
         self.state().status
     }
+
+    /// Changes whenever the thread yields.
+    pub fn yield_count(self) -> u32 {
+        self.state().yields
+    }
+
+    /// What stands for the thread in the C API, and is freed with it.
+    #[inline(always)]
+    pub fn companion<'a>(self) -> &'a OnceCell<Box<dyn Any>> {
+        &self.state().companion
+    }
 }
 
 impl Vm {
@@ -175,6 +189,8 @@ impl Vm {
             tasks: Vec::new(),
             images: Vec::new(),
             hook: None,
+            yields: 0,
+            companion: OnceCell::new(),
         };
         Ok(Thread(self.allocate(SizeClass::holding(0), UnsafeCell::new(head))))
     }
@@ -201,12 +217,17 @@ impl Vm {
     /// Runs `work` with the top frame of another thread as the current frame, to read or write its values.
     pub fn with_thread<R>(&mut self, thread: Thread, work: impl FnOnce(&mut Self) -> R) -> R {
         let running = self.thread;
+        self.visit_thread(thread);
+        let result = work(self);
+        self.visit_thread(running);
+        result
+    }
+
+    /// Makes the top frame of `thread` the current frame. The running thread must be visited again before its native
+    /// function calls or returns.
+    pub fn visit_thread(&mut self, thread: Thread) {
         self.save_running_thread();
         self.load_thread(thread);
-        let result = work(self);
-        self.save_running_thread();
-        self.load_thread(running);
-        result
     }
 
     /// The most slots that frames may fill. Compiled frames hold their inlined callees' slots too, so with the JIT
