@@ -106,7 +106,11 @@ fn fmod(vm: &mut Vm) -> NativeResult {
     let remainder = match (vm.arg(1).as_int(), vm.arg(2).as_int()) {
         (Some(_), Some(0)) => return Err(vm.arg_error(2, "zero")),
         (Some(dividend), Some(divisor)) => Number::Int(dividend.wrapping_rem(divisor)),
-        _ => Number::Float(vm.check_float(1)? % vm.check_float(2)?),
+        _ => {
+            // With two bad arguments, the reference blames the second.
+            let divisor = vm.check_float(2)?;
+            Number::Float(vm.check_float(1)? % divisor)
+        }
     };
     vm.ret(remainder)
 }
