@@ -23,6 +23,7 @@ use crate::bytecode::{self, Function, Type};
 pub use error::SyntaxError;
 pub use lexer::push_utf8;
 use parser::Parser;
+use tree::Attribute;
 
 /// Compiles a chunk. Its main function is vararg and has one upvalue, `_ENV`.
 pub fn compile(source: &[u8], chunk_name: &[u8]) -> Result<Rc<Function>, SyntaxError> {
@@ -48,9 +49,11 @@ pub struct Entry {
     pub function: Rc<Function>,
     /// The variable behind each upvalue after `_ENV`, as an index into `outer` followed by `declared`.
     pub upvalues: Vec<usize>,
-    /// The entry's top-level locals, `<close>` ones aside. Each needs a fresh cell, which should start with a value of
-    /// its type in case the entry fails before reaching the declaration.
+    /// The entry's top-level locals. Each needs a fresh cell, which should start with a value of its type in case the
+    /// entry fails before reaching the declaration.
     pub declared: Vec<Variable>,
+    /// The indices in `declared` of the `<close>` locals. Their scope outlasts the entry, so the REPL must close them.
+    pub to_close: Vec<usize>,
 }
 
 fn compile_chunk(source: &[u8], chunk_name: &[u8], outer: Option<&[Variable]>) -> Result<Entry, SyntaxError> {
@@ -65,7 +68,8 @@ fn compile_chunk(source: &[u8], chunk_name: &[u8], outer: Option<&[Variable]>) -
             is_const: variable.is_const(),
         });
         let upvalues = chunk.main.upvalues.iter().filter_map(|capture| capture.variable.entry_index()).collect();
-        Ok(Entry { function, upvalues, declared: declared.collect() })
+        let to_close = (0..chunk.declared.len()).filter(|&index| chunk.declared[index].attribute == Attribute::Close);
+        Ok(Entry { function, upvalues, declared: declared.collect(), to_close: to_close.collect() })
     };
     compile().map_err(|fault: Box<error::Fault>| fault.in_chunk(chunk_name))
 }

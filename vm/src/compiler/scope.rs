@@ -161,7 +161,7 @@ impl<'a> Scopes<'a> {
     pub fn bind(&mut self, variable: &'a Variable, constant: Option<Literal>) -> Result<(), String> {
         let is_top_level = self.enclosing.is_empty() && self.function.blocks.len() == 1;
         match (self.kept, constant) {
-            (Some(kept), _) if is_top_level && variable.attribute != Attribute::Close => {
+            (Some(kept), _) if is_top_level && variable.attribute != Attribute::Deferred => {
                 self.bind_as(variable, Storage::Entry(kept + self.declared.len()));
                 self.declared.push(variable);
                 self.function.capture(variable, None)?;

@@ -44,6 +44,8 @@ pub enum Attribute {
     None,
     Const,
     Close,
+    /// The hidden variable of a `defer`.
+    Deferred,
 }
 
 #[derive(Clone, Copy)]

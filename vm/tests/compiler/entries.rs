@@ -12,18 +12,23 @@ fn entry(source: &str, outer: &[Variable]) -> Entry {
 
 #[test]
 fn top_level_locals_become_upvalues() {
-    let Entry { function, upvalues, declared } = entry("local n: integer, h <close> do local inner end", &[]);
+    let Entry { function, upvalues, declared, .. } = entry("local n: integer do local inner end", &[]);
     assert_eq!(declared, [Variable { name: "n".into(), annotation: Type::Number(NumKind::Int), is_const: false }]);
     assert_eq!(upvalues, [0]);
     assert_snapshot!(instructions(&function), @r"
-    1 LOADNIL   0 1
+    1 LOADNIL   0 0
     2 LOADIZ    0
     3 SETUPVAL  0 1 ; n
-    4 MOVE      0 1
-    5 TBC       0
-    6 LOADNIL   1 0
-    7 RETURN    0 1
+    4 LOADNIL   0 0
+    5 RETURN    0 1
     ");
+}
+
+#[test]
+fn closing_a_top_level_local_is_left_to_the_repl() {
+    let Entry { function, declared, to_close, .. } = entry("local a, h <close> defer end", &[]);
+    assert_eq!((declared.len(), to_close), (2, vec![1]));
+    assert!(!instructions(&function).contains("TBC"));
 }
 
 #[test]

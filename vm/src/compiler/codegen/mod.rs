@@ -243,7 +243,7 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
                 captured: variable.captured.get(),
                 reassigned: variable.reassigned.get(),
             };
-            let to_be_closed = variable.attribute == Attribute::Close;
+            let to_be_closed = matches!(variable.attribute, Attribute::Close | Attribute::Deferred);
             self.active.push(Active { local: self.output.locals.len(), captured: local.captured, to_be_closed });
             self.output.locals.push(local);
         }

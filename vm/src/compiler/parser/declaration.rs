@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
         self.lexer.advance()?;
         self.check_room(1)?;
         let name = self.lexer.symbols.intern(b"(deferred function)");
-        let variable = self.variable(name, Annotation::Any, Attribute::Close);
+        let variable = self.variable(name, Annotation::Any, Attribute::Deferred);
         self.scopes.open_function(line);
         let body = self.block()?;
         if self.lexer.token != Token::End && self.lexer.line != line {
