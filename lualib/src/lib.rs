@@ -22,6 +22,7 @@ use mihir_vm::{Raised, Table, Vm};
 pub use base::load_chunk;
 pub use package::ignore_environment;
 pub use source_file::SourceFile;
+pub use support::registry_table;
 
 type Opener = fn(&mut Vm) -> Result<Table, Raised>;
 

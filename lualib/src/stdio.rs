@@ -34,6 +34,12 @@ pub fn flush_stdout() {
     let _ = CFile::stdout().flush();
 }
 
+/// Flushes standard output and every open file.
+pub fn flush_all_streams() {
+    // SAFETY: a null stream means all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
 /// Writes to standard error, after any lines that were printed before.
 pub fn write_stderr(bytes: &[u8]) {
     let _ = CFile::stderr().write(bytes);
@@ -101,6 +107,14 @@ fn flusher() -> Option<&'static Thread> {
 }
 
 fn flush_when_owed() {
+    // A signal must interrupt the thread that runs Lua.
+    // SAFETY: the set is filled before it is read.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigfillset(&mut signals);
+        libc::sigdelset(&mut signals, libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+    }
     loop {
         thread::park();
         thread::sleep(FLUSH_DELAY);

@@ -28,7 +28,7 @@ pub(crate) fn add_intrinsics(
 }
 
 /// The table that the registry has under `name`, made if there is none.
-pub(crate) fn registry_table(vm: &mut Vm, name: &str) -> Result<Table, Raised> {
+pub fn registry_table(vm: &mut Vm, name: &str) -> Result<Table, Raised> {
     if let Some(table) = vm.registry().get_field(vm, name).as_table() {
         return Ok(table);
     }

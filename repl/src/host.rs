@@ -3,57 +3,34 @@
 //! Between calls, the host's frame holds the results of the last one and nothing else.
 
 use mihir_lualib::SourceFile;
-use mihir_lualib::stdio::write_stderr;
-use mihir_vm::{Event, GcMode, GcSettings, JitSettings, NativeResult, Raised, Return, State, Value, Vm};
+use mihir_vm::bytecode::SIGNATURE;
+use mihir_vm::{GcMode, GcSettings, JitSettings, NativeResult, Raised, Return, State, Vm, compiler};
 
+use crate::display::{Palette, diagnostic, sources};
+use crate::failure::{self, Failure};
 use crate::options::Options;
 use crate::signals;
 
-#[derive(Default)]
-pub struct Host {
+pub struct Host<'a> {
     state: State,
+    options: &'a Options<'a>,
+    arguments: &'a [Vec<u8>],
 }
 
-pub enum Failure {
-    Message(Vec<u8>),
-}
-
-impl Failure {
-    fn from_value(vm: &mut Vm, error: Value) -> Self {
-        Self::Message(error_message(vm, error))
+impl<'a> Host<'a> {
+    pub fn new(options: &'a Options<'a>, arguments: &'a [Vec<u8>]) -> Self {
+        Self { state: State::default(), options, arguments }
     }
 
-    pub fn report(&self, program: Option<&[u8]>) {
-        let prefix = program.map_or_else(Vec::new, |program| [program, b": "].concat());
-        match self {
-            Self::Message(message) => write_stderr(&[&prefix, message, &b"\n"[..]].concat()),
-        }
-    }
-}
-
-impl Host {
     /// Applies the settings of the command line, and opens the libraries and `arg`.
-    pub fn open(&mut self, options: &Options, arguments: &[Vec<u8>]) -> Result<(), Failure> {
+    pub fn open(&mut self) -> Result<(), Failure> {
+        let Self { options, arguments, .. } = *self;
         self.attempt(|vm| {
-            let defaults = vm.jit_settings();
-            vm.set_jit_settings(JitSettings {
-                mode: options.jit.unwrap_or(defaults.mode),
-                log: options.jit_log,
-                dump_ir: options.dump_ir,
-                dump_asm: options.dump_asm,
-                perf_map: options.perf_map,
-                escape_report: options.escape_report,
-                ..defaults
-            });
+            configure(vm, options);
             if options.ignore_environment {
                 mihir_lualib::ignore_environment(vm)?;
             }
             mihir_lualib::open_all(vm)?;
-            vm.set_gc_settings(GcSettings {
-                mode: GcMode::Generational,
-                stress: options.gc_stress,
-                ..vm.gc_settings()
-            });
             let table = vm.new_table();
             for (index, argument) in (-(options.script.unwrap_or(0) as i64)..).zip(arguments) {
                 let argument = vm.string(argument)?;
@@ -65,8 +42,16 @@ impl Host {
 
     /// Runs pending closes and finalizers, and lets the JIT report.
     pub fn close(&mut self) {
-        self.state.close();
+        let interrupter = self.enter(Vm::interrupter);
+        signals::interruptible(&interrupter, || self.state.close());
         self.enter(Vm::finish_jit);
+    }
+
+    /// Closes the state and opens a new one.
+    pub fn restart(&mut self) -> Result<(), Failure> {
+        self.close();
+        self.state = State::default();
+        self.open()
     }
 
     /// Works with the VM. No value may be kept beyond the next call.
@@ -76,20 +61,19 @@ impl Host {
 
     /// As [`Host::enter`], for work that may raise an error.
     pub fn attempt<R>(&mut self, work: impl FnOnce(&mut Vm) -> Result<R, Raised>) -> Result<R, Failure> {
-        self.enter(|vm| {
-            work(vm).map_err(|raised| {
-                let (_, error) = vm.take_error(raised);
-                Failure::from_value(vm, error)
-            })
-        })
+        self.enter(|vm| work(vm).map_err(|raised| Failure::from_raised(vm, raised)))
     }
 
     /// Makes a chunk the only value of the frame.
     pub fn load(&mut self, chunk: &[u8], name: &[u8]) -> Result<(), Failure> {
-        self.attempt(|vm| {
+        let loaded = self.attempt(|vm| {
+            let function = mihir_lualib::load_chunk(vm, chunk, name)?;
+            sources::remember(function.proto().function(), chunk);
             vm.set_arg_count(0);
-            mihir_lualib::load_chunk(vm, chunk, name).map(|function| vm.push(function))
-        })
+            vm.push(function);
+            Ok(())
+        });
+        loaded.map_err(|failure| explain_syntax_error(chunk, name).unwrap_or(failure))
     }
 
     pub fn run(&mut self, chunk: &[u8], name: &[u8]) -> Result<(), Failure> {
@@ -103,31 +87,27 @@ impl Host {
         path: Option<&[u8]>,
         push_arguments: impl FnOnce(&mut Vm) -> Result<(), Raised>,
     ) -> Result<(), Failure> {
-        let file = SourceFile::read(path).map_err(Failure::Message)?;
-        self.load(file.chunk(), &file.chunk_name)?;
-        drop(file);
+        SourceFile::read(path).map_err(Failure::Message).and_then(|file| self.load(file.chunk(), &file.chunk_name))?;
         self.attempt(push_arguments)?;
         self.call()
     }
 
-    pub fn call_global(
-        &mut self,
-        name: &str,
-        push_arguments: impl FnOnce(&mut Vm) -> Result<(), Raised>,
-    ) -> Result<(), Failure> {
+    /// Sets a global to what `require` gives for a module.
+    pub fn require(&mut self, global: &[u8], module: &[u8]) -> Result<(), Failure> {
         self.attempt(|vm| {
-            let function = vm.globals().get_field(vm, name);
+            let require = vm.globals().get_field(vm, "require");
             vm.set_arg_count(0);
-            vm.push(function);
-            push_arguments(vm)
+            vm.push(require);
+            vm.string(module).map(|module| vm.push(module))
         })?;
-        self.call()
+        self.call()?;
+        self.attempt(|vm| vm.string(global).and_then(|name| vm.globals().set(vm, name.into(), vm.arg(1))))
     }
 
     /// Calls the first value of the frame with the others. Ctrl-C interrupts it, and its errors get a traceback.
     pub fn call(&mut self) -> Result<(), Failure> {
         let (values, interrupter) = self.enter(|vm| {
-            let (handler, base) = (vm.new_function(add_traceback), vm.new_function(call_first));
+            let (handler, base) = (vm.new_function(failure::message_handler()), vm.new_function(call_first));
             vm.insert_arg(1, base);
             vm.insert_arg(1, handler);
             (vm.arg_count() - 2, vm.interrupter())
@@ -137,23 +117,46 @@ impl Host {
             vm.cancel_interrupts();
             vm.args_mut().rotate_left(1);
             vm.pop();
-            outcome.map_err(|_| {
+            outcome.map_err(|kind| {
                 let error = vm.pop();
-                Failure::from_value(vm, error)
+                Failure::from_call(vm, kind, error)
             })
         })
     }
 
-    /// Calls the first value of the frame with the others, and leaves its errors as they are.
+    /// Calls the first value of the frame with the others, and gives only the message of an error.
     pub fn call_plainly(&mut self) -> Result<(), Vec<u8>> {
-        let arguments = self.enter(|vm| vm.arg_count() - 1);
-        self.state.call(arguments, None, None).map_err(|_| {
-            self.enter(|vm| {
+        let (arguments, interrupter) = self.enter(|vm| (vm.arg_count() - 1, vm.interrupter()));
+        let outcome = signals::interruptible(&interrupter, || self.state.call(arguments, None, None));
+        self.enter(|vm| {
+            vm.cancel_interrupts();
+            outcome.map_err(|_| {
                 let error = vm.pop();
-                error_message(vm, error)
+                failure::error_message(vm, error)
             })
         })
     }
+}
+
+fn configure(vm: &mut Vm, options: &Options) {
+    let defaults = vm.jit_settings();
+    vm.set_jit_settings(JitSettings {
+        mode: options.jit.unwrap_or(defaults.mode),
+        log: options.jit_log,
+        dump_ir: options.dump_ir,
+        dump_asm: options.dump_asm,
+        perf_map: options.perf_map,
+        escape_report: options.escape_report,
+        ..defaults
+    });
+    vm.set_gc_settings(GcSettings { mode: GcMode::Generational, stress: options.gc_stress, ..vm.gc_settings() });
+}
+
+/// `load` gives only a message, so the place of the error is found by compiling again.
+fn explain_syntax_error(chunk: &[u8], name: &[u8]) -> Option<Failure> {
+    let is_explained = failure::has_audience() && !chunk.starts_with(&SIGNATURE[..1]);
+    let error = is_explained.then(|| compiler::compile(chunk, name))?.err()?;
+    Some(Failure::Report(diagnostic::syntax_error(&error, chunk, Palette::for_terminal())))
 }
 
 /// The native function under every chunk. Programs that count stack levels expect one, as `lua` has.
@@ -163,36 +166,4 @@ fn call_first(vm: &mut Vm) -> NativeResult {
         task.call(arguments, None).await?;
         Ok(Return::values(task.vm().arg_count()))
     })
-}
-
-/// The message handler. An object that describes itself gets no traceback.
-fn add_traceback(vm: &mut Vm) -> NativeResult {
-    let error = vm.arg(1);
-    let describer = vm.metamethod(error, Event::ToString);
-    if is_text(error) || describer.is_nil() {
-        return ret_with_traceback(vm);
-    }
-    vm.push(describer);
-    vm.push(error);
-    vm.suspend(async |mut task| {
-        task.call(1, Some(1)).await?;
-        let vm = task.vm();
-        if vm.arg(2).as_str().is_some() { Ok(Return::values(1)) } else { ret_with_traceback(vm) }
-    })
-}
-
-fn ret_with_traceback(vm: &mut Vm) -> NativeResult {
-    let message = error_message(vm, vm.arg(1));
-    vm.ret_bytes(&message)
-}
-
-fn is_text(value: Value) -> bool {
-    value.as_str().is_some() || value.as_number().is_some()
-}
-
-fn error_message(vm: &mut Vm, error: Value) -> Vec<u8> {
-    match is_text(error).then(|| vm.plain_string(error)) {
-        Some(Ok(text)) => text.to_vec(),
-        _ => format!("(error object is a {} value)", error.type_name()).into_bytes(),
-    }
 }

@@ -3,10 +3,16 @@
 // Rust's own start-up code would ignore SIGPIPE, where `lua` ends quietly on a closed pipe.
 #![cfg_attr(not(test), no_main)]
 
+mod display;
+mod failure;
 mod host;
+mod interactive;
+mod manual;
 mod options;
 mod prompt;
+mod scope;
 mod signals;
+mod syntax;
 
 use std::env;
 use std::ffi::c_int;
@@ -19,7 +25,8 @@ use mihir_lualib::stdio::{flush_stdout, write_stderr, write_stdout};
 use mihir_vm::{FreeLists, Raised, Vm, bytecode};
 use mimalloc::MiMalloc;
 
-use host::{Failure, Host};
+use failure::Failure;
+use host::Host;
 use options::{Options, Step, USAGE};
 
 #[global_allocator]
@@ -30,7 +37,6 @@ const VERSION: &str = concat!("Lua 5.4 (Mihir ", env!("CARGO_PKG_VERSION"), ")\n
 
 /// Returning flushes every C stream.
 #[cfg_attr(not(test), unsafe(no_mangle))]
-#[cfg_attr(test, expect(dead_code))]
 extern "C" fn main() -> c_int {
     let arguments: Vec<_> = env::args_os().map(OsStringExt::into_vec).collect();
     let program = arguments.first().filter(|name| !name.is_empty()).map_or(&b"mihir"[..], Vec::as_slice);
@@ -47,7 +53,7 @@ extern "C" fn main() -> c_int {
         return libc::EXIT_SUCCESS;
     }
     // The system takes the heap back faster than it could be dropped.
-    let mut host = ManuallyDrop::new(Host::default());
+    let mut host = ManuallyDrop::new(Host::new(&options, &arguments));
     let outcome = run(&mut host, &options, &arguments);
     if let Err(failure) = &outcome {
         failure.report(Some(program));
@@ -60,7 +66,7 @@ fn run(host: &mut Host, options: &Options, arguments: &[Vec<u8>]) -> Result<(), 
     if options.show_version || options.interactive {
         show_version();
     }
-    host.open(options, arguments)?;
+    host.open()?;
     if let Some(path) = options.list {
         return list(host, path);
     }
@@ -73,13 +79,22 @@ fn run(host: &mut Host, options: &Options, arguments: &[Vec<u8>]) -> Result<(), 
         host.run_file(path, push_script_arguments)?;
     }
     if options.interactive {
-        prompt::run(host);
-    } else if options.defaults_to_stdin() && io::stdin().is_terminal() {
+        converse(host)
+    } else if !options.defaults_to_stdin() {
+        Ok(())
+    } else if io::stdin().is_terminal() {
         show_version();
-        prompt::run(host);
-    } else if options.defaults_to_stdin() {
-        host.run_file(None, |_| Ok(()))?;
+        converse(host)
+    } else {
+        host.run_file(None, |_| Ok(()))
     }
+}
+
+fn converse(host: &mut Host) -> Result<(), Failure> {
+    if interactive::is_available() {
+        return interactive::run(host);
+    }
+    prompt::run(host);
     Ok(())
 }
 
@@ -112,13 +127,7 @@ fn run_step(host: &mut Host, step: &Step) -> Result<(), Failure> {
             host.enter(|vm| vm.warn(b"@on", false));
             Ok(())
         }
-        Step::Require { global, module } => {
-            host.call_global("require", |vm| vm.string(module).map(|module| vm.push(module)))?;
-            host.attempt(|vm| {
-                let name = vm.string(global)?;
-                vm.globals().set(vm, name.into(), vm.arg(1))
-            })
-        }
+        Step::Require { global, module } => host.require(global, module),
     }
 }
 

@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal};
 use mihir_lualib::stdio::{flush_stdout, read_stdin_line, write_stdout};
 use mihir_vm::{NativeResult, Return, Vm, compiler};
 
-use crate::host::{Failure, Host};
+use crate::failure::Failure;
+use crate::host::Host;
 
 const CHUNK_NAME: &[u8] = b"=stdin";
 

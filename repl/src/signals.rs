@@ -1,7 +1,7 @@
 //! Ctrl-C while Lua code runs.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::{mem, ptr};
 
 use mihir_vm::Interrupter;
@@ -9,18 +9,52 @@ use mihir_vm::Interrupter;
 /// The VM that is running, for the handlers to reach.
 static TARGET: AtomicPtr<Interrupter> = AtomicPtr::new(ptr::null_mut());
 
-/// Runs `work`. As in `lua`, the first Ctrl-C raises an error and a second ends the process.
+/// Whether the process has a REPL, whose state no Ctrl-C may destroy.
+static OUTLASTS: AtomicBool = AtomicBool::new(false);
+/// Whether the running code has had its chance to stop.
+static WARNED: AtomicBool = AtomicBool::new(false);
+/// How long code may take to handle an interrupt in the REPL before it is stopped by force.
+const GRACE_SECONDS: u32 = 1;
+
+/// From now on Ctrl-C stops the running code, even code that catches the error, but never the process.
+pub fn outlast_ctrl_c() {
+    OUTLASTS.store(true, Ordering::SeqCst);
+    install(libc::SIGINT, insist, 0);
+    install(libc::SIGALRM, insist, 0);
+}
+
+/// Runs `work`, in which Ctrl-C raises an error. Outside the REPL a second one ends the process, as in `lua`.
 pub fn interruptible<R>(interrupter: &Interrupter, work: impl FnOnce() -> R) -> R {
     TARGET.store(ptr::from_ref(interrupter).cast_mut(), Ordering::SeqCst);
-    let previous = install(libc::SIGINT, interrupt, libc::SA_RESETHAND);
+    let previous = (!OUTLASTS.load(Ordering::SeqCst)).then(|| install(libc::SIGINT, interrupt, libc::SA_RESETHAND));
     let result = work();
-    restore(libc::SIGINT, &previous);
+    previous.inspect(|previous| restore(libc::SIGINT, previous));
     TARGET.store(ptr::null_mut(), Ordering::SeqCst);
+    if WARNED.swap(false, Ordering::SeqCst) {
+        set_alarm(0);
+    }
     result
 }
 
 extern "C" fn interrupt(_: c_int) {
     with_target(Interrupter::interrupt);
+}
+
+extern "C" fn insist(_: c_int) {
+    with_target(|interrupter| {
+        if WARNED.swap(true, Ordering::SeqCst) {
+            interrupter.terminate();
+        } else {
+            interrupter.interrupt();
+            set_alarm(GRACE_SECONDS);
+        }
+    });
+}
+
+/// Zero cancels it.
+fn set_alarm(seconds: u32) {
+    // SAFETY: `alarm` has no preconditions, and a signal handler may call it.
+    unsafe { libc::alarm(seconds) };
 }
 
 fn with_target(action: fn(&Interrupter)) {

@@ -10,7 +10,7 @@ use std::slice;
 
 use libc::FILE;
 
-use crate::stdio::flush_printed_lines;
+use crate::stdio::{flush_all_streams, flush_printed_lines};
 
 unsafe extern "C" {
     static stdin: NonNull<FILE>;
@@ -54,11 +54,9 @@ impl CFile {
 
     /// Starts a shell command whose input or output is the stream.
     pub fn spawn(command: &CStr, mode: &CStr) -> Result<Self> {
-        // SAFETY: a null stream means every stream; both other arguments are C strings.
-        Self::opened(unsafe {
-            libc::fflush(ptr::null_mut());
-            libc::popen(command.as_ptr(), mode.as_ptr())
-        })
+        flush_all_streams();
+        // SAFETY: both arguments are C strings.
+        Self::opened(unsafe { libc::popen(command.as_ptr(), mode.as_ptr()) })
     }
 
     pub fn temporary() -> Result<Self> {

@@ -1,0 +1,100 @@
+//! Errors on their way to the user: in `lua`'s words, or explained when standard error is a terminal.
+
+use std::io::{self, IsTerminal};
+
+use mihir_lualib::stdio::write_stderr;
+use mihir_vm::{ErrorKind, Event, NativeFn, NativeResult, Raised, Return, Value, Vm};
+
+use crate::display::{Palette, Role, diagnostic, printable};
+
+pub enum Failure {
+    Message(Vec<u8>),
+    /// Text that has been prepared for a terminal.
+    Report(String),
+}
+
+/// What the terminal's message handler made of the last error. The error itself goes on unchanged.
+#[derive(Default)]
+struct LastReport(Option<String>);
+
+/// Whether errors are explained.
+pub fn has_audience() -> bool {
+    io::stderr().is_terminal()
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::Message(message.into().into_bytes())
+    }
+
+    pub fn from_raised(vm: &mut Vm, raised: Raised) -> Self {
+        let (_, error) = vm.take_error(raised);
+        Self::Message(error_message(vm, error))
+    }
+
+    /// The failure of a call that had [`message_handler`].
+    pub fn from_call(vm: &mut Vm, kind: ErrorKind, error: Value) -> Self {
+        match (kind, vm.extension::<LastReport>().0.take()) {
+            (ErrorKind::Runtime, Some(report)) => Self::Report(report),
+            (ErrorKind::Termination, _) => Self::new("interrupted!"),
+            _ => Self::Message(error_message(vm, error)),
+        }
+    }
+
+    pub fn report(&self, program: Option<&[u8]>) {
+        let text = match self {
+            Self::Report(report) => report.clone().into_bytes(),
+            Self::Message(message) if has_audience() => {
+                Palette::for_terminal().paint(Role::Error, printable(message)).into_bytes()
+            }
+            Self::Message(message) => message.clone(),
+        };
+        let prefix = program.map_or_else(Vec::new, |program| [program, b": "].concat());
+        write_stderr(&[prefix, text, b"\n".to_vec()].concat());
+    }
+}
+
+pub fn message_handler() -> NativeFn {
+    if has_audience() { explain } else { add_traceback }
+}
+
+fn explain(vm: &mut Vm) -> NativeResult {
+    vm.suspend(async |mut task| {
+        let report = diagnostic::runtime_error(&mut task, Palette::for_terminal()).await;
+        let vm = task.vm();
+        vm.extension::<LastReport>().0 = Some(report);
+        vm.ret(vm.arg(1))
+    })
+}
+
+/// An object that describes itself gets no traceback.
+fn add_traceback(vm: &mut Vm) -> NativeResult {
+    let error = vm.arg(1);
+    let describer = vm.metamethod(error, Event::ToString);
+    if is_text(error) || describer.is_nil() {
+        return ret_with_traceback(vm);
+    }
+    vm.push(describer);
+    vm.push(error);
+    vm.suspend(async |mut task| {
+        task.call(1, Some(1)).await?;
+        let vm = task.vm();
+        if vm.arg(2).as_str().is_some() { Ok(Return::values(1)) } else { ret_with_traceback(vm) }
+    })
+}
+
+fn ret_with_traceback(vm: &mut Vm) -> NativeResult {
+    let parts = [error_message(vm, vm.arg(1)), mihir_lualib::debug::traceback(vm, vm.current_thread(), 1)];
+    vm.ret_bytes(&parts.join(&b'\n'))
+}
+
+fn is_text(value: Value) -> bool {
+    value.as_str().is_some() || value.as_number().is_some()
+}
+
+pub fn error_message(vm: &mut Vm, error: Value) -> Vec<u8> {
+    match is_text(error).then(|| vm.plain_string(error)) {
+        Some(Ok(text)) => text.to_vec(),
+        _ => format!("(error object is a {} value)", error.type_name()).into_bytes(),
+    }
+}
