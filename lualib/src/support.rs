@@ -46,7 +46,7 @@ pub(crate) fn check_metatable(vm: &mut Vm, position: usize) -> Result<Option<Tab
     match vm.try_arg(position).map(Value::view) {
         Some(View::Table(metatable)) => Ok(Some(metatable)),
         Some(View::Nil) => Ok(None),
-        Some(View::Array(_)) => Err(vm.arg_error(position, "Lua table expected")),
+        Some(View::Array(_)) => Err(vm.raise_message("Lua table expected")),
         _ => Err(vm.type_error(position, "nil or table")),
     }
 }

@@ -237,9 +237,9 @@ impl Heap {
 }
 
 impl Vm {
-    /// The bytes that Lua objects occupy.
+    /// The bytes that Lua objects occupy. Shapes pace the collector too, but caches decide how long they live.
     pub fn heap_bytes(&self) -> usize {
-        self.heap.bytes
+        self.heap.bytes - self.shapes.counted_bytes()
     }
 
     /// Whether the next poll will collect. Code that allocates without calling Lua asks, and then polls.

@@ -33,7 +33,8 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
         self.vm.gc.weak.tables.push((table, weakness));
         table.retain(self.vm.shapes[table.shape()].keys().len(), |key, value| {
             let strong_key = !weakness.keys || key.tag() <= Tag::Str;
-            if strong_key {
+            // A string key must not outlive a weak value, so `clear_weak` marks it.
+            if strong_key && !(weakness.keys && weakness.values) {
                 self.mark_value(key);
             }
             if value.tag() == Tag::Str || (strong_key && !weakness.values) {
@@ -74,9 +75,14 @@ impl<'gc> Marker<'_, Verdict<'gc>> {
     /// Removes the entries whose weak value is dead, and with `keys` also those whose weak key is.
     pub(super) fn clear_weak(&mut self, verdict: Verdict, keys: bool) {
         let mut cleared = false;
-        for &(table, weakness) in &self.vm.gc.weak.tables {
+        for index in 0..self.vm.gc.weak.tables.len() {
+            let (table, weakness) = self.vm.gc.weak.tables[index];
             table.retain(self.vm.shapes[table.shape()].keys().len(), |key, value| {
-                let dead = (weakness.values && verdict.is_dead_value(value)) || (keys && verdict.is_dead_value(key));
+                let lost_value = weakness.values && verdict.is_dead_value(value);
+                if !lost_value && key.tag() == Tag::Str {
+                    self.mark_value(key);
+                }
+                let dead = lost_value || (keys && key.tag() != Tag::Str && verdict.is_dead_value(key));
                 cleared |= dead;
                 !dead
             });

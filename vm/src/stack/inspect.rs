@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::frame::live_slots;
 use super::{Link, RawFrame, RawKind, Thread};
-use crate::bytecode::{self, Origin, Pc, Reg, Type, UpvalueId};
+use crate::bytecode::{self, Instr, Origin, Pc, Reg, Type, UpvalueId};
 use crate::call::Role;
 use crate::{Closure, Proto, Value, View, Vm};
 
@@ -268,7 +268,12 @@ fn find_local(frame: &Frame, number: i64) -> Option<(Rc<str>, Place)> {
     let continuation = if let RawKind::Interpreted { continuation, .. } = frame.raw.kind { continuation } else { None };
     let (registers, list) = live_slots(proto, pc, continuation);
     let reg = u8::try_from(index).ok().map(Reg);
-    if index >= list.end && registers.iter().last().is_none_or(|last| index > last.index()) {
+    let frame_end = match (continuation, function.code[pc.index()]) {
+        (None, Instr::Call { func, .. } | Instr::TailCall { func, .. }) => func.index(),
+        (None, Instr::TForCall { base, .. }) => base.index() + 4,
+        _ => list.end.max(function.frame_slots.into()),
+    };
+    if index >= frame_end {
         return None;
     }
     let place = match saved {

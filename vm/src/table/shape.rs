@@ -188,6 +188,11 @@ impl Shapes {
         }
     }
 
+    /// The part of the heap's byte count that is for shapes. The two permanent ones are free.
+    pub(crate) fn counted_bytes(&self) -> usize {
+        (self.all.len() - self.unused.len() - 2) * SHAPE_BYTES
+    }
+
     pub(crate) fn take_freed_bytes(&mut self) -> usize {
         std::mem::take(&mut self.freed_bytes)
     }
