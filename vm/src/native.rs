@@ -102,7 +102,7 @@ impl Vm {
 
     #[inline(always)]
     pub fn check_thread(&mut self, position: usize) -> Result<Thread, Raised> {
-        self.check(position, "coroutine", Value::as_thread)
+        self.check(position, "thread", Value::as_thread)
     }
 
     #[inline(always)]
