@@ -49,3 +49,10 @@ fn finalizers_and_pending_closes_run_unless_os_exit_skips_them() {
         Sandbox::new().mihir(&["-e", &format!("{setup}{ending}")]).assert().stdout(output);
     }
 }
+
+#[test]
+fn an_object_made_while_the_state_closes_is_never_finalized() {
+    let program = "kept = setmetatable({}, {__gc = function() \
+                   setmetatable({}, {__gc = function() print('late') end}) print('first') os.exit(0, true) end})";
+    Sandbox::new().mihir(&["-e", program]).assert().success().stdout("first\n");
+}

@@ -192,13 +192,13 @@ async fn close_state(task: &mut Task) -> Result<(), Raised> {
         }
     }
     let vm = task.vm();
-    let remaining = std::mem::take(&mut vm.gc.finalizable);
-    vm.gc.to_finalize.extend(remaining.into_iter().rev());
+    // Objects that get a finalizer once the state is closing never have it run, even if a finalizer closes it again.
+    if !std::mem::replace(&mut vm.gc.is_closing, true) {
+        let remaining = std::mem::take(&mut vm.gc.finalizable);
+        vm.gc.to_finalize.extend(remaining.into_iter().rev());
+    }
     vm.push(vm.builtins().run_finalizers);
-    task.call(0, Some(0)).await?;
-    // Objects that got a finalizer while the state was closing never have it run.
-    task.vm().gc.finalizable.clear();
-    Ok(())
+    task.call(0, Some(0)).await
 }
 
 fn push_main_closer(vm: &mut Vm) -> Option<usize> {

@@ -40,6 +40,7 @@ pub(crate) struct Collector {
     /// Dead objects whose finalizers have yet to run.
     pub(crate) to_finalize: VecDeque<Value>,
     pub(crate) in_finalizer: bool,
+    pub(crate) is_closing: bool,
     /// Coroutines that have had open upvalues.
     pub(crate) capturing_threads: Vec<Thread>,
     /// Whether the last cycle removed anything from a weak table.
@@ -61,6 +62,7 @@ impl Collector {
             finalizable: Vec::new(),
             to_finalize: VecDeque::new(),
             in_finalizer: false,
+            is_closing: false,
             capturing_threads: Vec::new(),
             changed_tables: false,
             step_credit: 0,
