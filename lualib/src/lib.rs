@@ -45,6 +45,7 @@ pub fn open_all(vm: &mut Vm) -> Result<(), Raised> {
     let loaded = support::registry_table(vm, package::LOADED)?;
     for (name, open) in LIBRARIES {
         let library = open(vm)?;
+        vm.watch(library);
         loaded.set_field(vm, name, library)?;
         vm.globals().set_field(vm, name, library)?;
     }

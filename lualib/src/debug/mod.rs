@@ -33,7 +33,6 @@ const FUNCTIONS: &[(&str, NativeFn)] = &[
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     let debug = library(vm, FUNCTIONS)?;
-    vm.watch(debug);
     Ok(debug)
 }
 

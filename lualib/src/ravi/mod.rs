@@ -34,7 +34,6 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     }
     let ravi = library(vm, FUNCTIONS)?;
     add_intrinsics(vm, ravi, &[("debugstr", |_| Ok(Return::NOTHING), Intrinsic::DebugStr)])?;
-    vm.watch(ravi);
     Ok(ravi)
 }
 
