@@ -90,7 +90,7 @@ pub fn run(session: &mut Session, name: &str, argument: &str) -> Result<ControlF
 }
 
 fn show_bytecode(session: &mut Session, code: &str) -> Result<(), Failure> {
-    show_listing(session, code, |_, function| Ok(bytecode::listing(function.proto().function())))
+    show_listing(session, code, |_, function| bytecode::listing(function.proto().function()))
 }
 
 fn show_ir(session: &mut Session, code: &str) -> Result<(), Failure> {
@@ -107,20 +107,19 @@ fn show_escapes(session: &mut Session, code: &str) -> Result<(), Failure> {
 
 fn show_report(session: &mut Session, code: &str, report: Report) -> Result<(), Failure> {
     show_listing(session, code, |vm, function| {
-        let text = vm.jit_report(function.proto(), report);
-        text.map(String::into_bytes).ok_or_else(|| Failure::new("there is no JIT on this machine"))
+        vm.jit_report(function.proto(), report).map_or_else(|| b"; there is no JIT".to_vec(), String::into_bytes)
     })
 }
 
 fn show_listing(
     session: &mut Session,
     code: &str,
-    list: impl FnOnce(&mut Vm, Closure) -> Result<Vec<u8>, Failure>,
+    list: impl FnOnce(&mut Vm, Closure) -> Vec<u8>,
 ) -> Result<(), Failure> {
     let compiled = session.compile(code)?;
     session.execute(compiled.entry, code.as_bytes())?;
     let listing = session.host.enter(|vm| match vm.arg(1) {
-        value if let Some(function) = value.as_closure() => list(vm, function),
+        value if let Some(function) = value.as_closure() => Ok(list(vm, function)),
         value if value.is_function() => Err(Failure::new(format!("{code} is built in, not written in Lua"))),
         value => Err(Failure::new(format!("{code} is a {} value, not a function", value.type_name()))),
     })?;

@@ -87,3 +87,11 @@ fn a_full_disk_is_reported_by_write_flush_and_close() {
                    f:write('x') print(f:flush()) f:write('x') print(f:close())";
     Sandbox::new().mihir(&["-e", program]).assert().success().stdout("nil\tNo space left on device\t28\n".repeat(3));
 }
+
+#[test]
+fn dropped_files_are_closed_when_descriptors_run_out() {
+    let program = "collectgarbage('setpause', 1000) local ballast = ('x'):rep(1e7) collectgarbage() \
+                   for i = 1, 1000 do assert(io.open('/dev/null')) end print(#ballast)";
+    let limited = ["-c", r#"ulimit -n 20 && exec "$0" -e "$1""#, env!("CARGO_BIN_EXE_mihir"), program];
+    assert_cmd::Command::new("sh").args(limited).assert().success().stdout("10000000\n");
+}

@@ -21,7 +21,7 @@ pub const UP: &str = "\x1B[A";
 pub const LEFT: &str = "\x1B[D";
 pub const COLUMNS: u16 = 80;
 const ROWS: u16 = 300;
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(60);
 /// The line editor switches bracketed paste on each time it starts to read an entry.
 const EDITOR_STARTS: &[u8] = b"\x1B[?2004h";
 

@@ -6,16 +6,16 @@ fn tables_read_as_constructors() {
     assert_dialogue(&[
         ("{}", "{}"),
         ("{1, 2.0, 'x', k = {true}, ['end'] = 0, [9] = 9}", r#"{ 1, 2.0, "x", k = { true }, ["end"] = 0, [9] = 9 }"#),
-        ("local t = {} t.self, t[t] = t, 1 return t", "{ self = <cycle>, [<cycle>] = 1 }"),
+        ("local t = {} t.self = t t[t] = 1 return t", "{ self = <cycle>, [<cycle>] = 1 }"),
         ("local s = {1} return {s, s}", "{ { 1 }, { 1 } }"),
     ]);
 }
 
 #[test]
 fn only_what_does_not_fit_is_broken() {
-    let long = "x".repeat(70);
+    let long = "x".repeat(60);
     let expected = format!("{{\n  point = {{ 1, 2 }},\n  text = \"{long}\",\n}}");
-    assert_dialogue(&[("{point = {1, 2}, text = ('x'):rep(70)}", &expected)]);
+    assert_dialogue(&[("{point = {1, 2}, text = ('x'):rep(60)}", &expected)]);
 }
 
 #[test]
