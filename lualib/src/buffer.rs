@@ -31,7 +31,7 @@ impl Buffer for Vec<u8> {
     #[inline(always)]
     fn add(&mut self, vm: &mut Vm, bytes: &[u8]) -> Result<(), Raised> {
         self.make_room(vm, bytes.len())?;
-        self.extend_from_slice(bytes);
+        mihir_vm::bytes::extend(self, bytes);
         Ok(())
     }
 

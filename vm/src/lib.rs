@@ -7,6 +7,7 @@
 //! of arguments, `error.rs` raising, and `call/task.rs` how to call Lua.
 
 pub mod bytecode;
+pub mod bytes;
 mod call;
 pub mod compiled;
 pub mod compiler;

@@ -183,6 +183,7 @@ impl Value {
     pub const TAG_OFFSET: i32 = offset_of!(Self, tag) as i32;
     pub const NIL: Self = Self::plain(Tag::Nil, 0);
 
+    #[inline(always)]
     const fn plain(tag: Tag, payload: u64) -> Self {
         Self { payload, tag, not_send: PhantomData }
     }

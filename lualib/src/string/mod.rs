@@ -50,6 +50,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     metatable.set_field(vm, "__index", library)?;
     let any_string = vm.name("");
     vm.set_metatable(any_string.into(), Some(metatable));
+    vm.watch(library);
     Ok(library)
 }
 

@@ -13,7 +13,7 @@ pub(super) fn find(vm: &mut Vm) -> NativeResult {
     let (subject, source, start) = check_arguments(vm)?;
     let bounds = |found: &Range<usize>| [found.start as i64 + 1, found.end as i64].map(Value::from);
     if vm.arg(4).is_truthy() || pattern::is_plain(&source) {
-        return match subject.get(start..).and_then(|text| find_text(text, &source)) {
+        return match subject.get(start..).and_then(|text| pattern::find_text(text, &source)) {
             Some(offset) => vm.ret_all(bounds(&(start + offset..start + offset + source.len()))),
             None => vm.ret(Value::NIL),
         };
@@ -65,20 +65,6 @@ fn next_match(vm: &mut Vm) -> NativeResult {
 fn check_arguments(vm: &mut Vm) -> Result<(Str, Str, usize), Raised> {
     let subject = vm.check_str(1)?;
     Ok((subject, vm.check_str(2)?, offset_before(vm.opt_int(3, 1)?, subject.len())))
-}
-
-fn find_text(text: &[u8], needle: &[u8]) -> Option<usize> {
-    // Setting up a substring search costs about as much as this many false starts.
-    const QUICK_TRIES: usize = 6;
-    let Some((&first, rest)) = needle.split_first() else { return Some(0) };
-    let mut at = 0;
-    for _ in 0..QUICK_TRIES {
-        at += memchr::memchr(first, &text[at..])? + 1;
-        if rest.is_empty() || text[at..].starts_with(rest) {
-            return Some(at - 1);
-        }
-    }
-    memchr::memmem::find(&text[at..], needle).map(|offset| at + offset)
 }
 
 /// A pattern and its subject, with faults raised as Lua errors.

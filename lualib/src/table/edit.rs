@@ -1,7 +1,7 @@
 //! `table.insert`, `table.remove` and `table.move`.
 
 use mihir_vm::bytecode::CompareOp;
-use mihir_vm::{ArrayError, Event, NativeResult, Operation, Raised, Return, Task, Value, Vm};
+use mihir_vm::{ArrayError, Event, NativeResult, Operation, Raised, Return, Table, Task, Value, Vm};
 
 use super::READ_AND_WRITE;
 use super::list::{self, Raw};
@@ -148,15 +148,12 @@ impl Shift {
 
     #[inline(always)]
     fn directly(mut self, vm: &mut Vm, source: Raw, target: Raw) -> Result<(), Raised> {
+        if let (Raw::Table(source), Raw::Table(target), 1..) = (source, target, self.count)
+            && self.try_in_bulk(vm, source, target)?
+        {
+            return Ok(());
+        }
         while self.count > 0 {
-            if let Raw::Table(table) = target
-                && source == target
-                && self.from.min(self.to) >= 0
-                && self.from.max(self.to) <= i64::from(table.array_end()) - self.count
-            {
-                table.copy_elements(self.from as u32, self.to as u32, self.count as u32);
-                break;
-            }
             let (from, to) = self.step();
             target.set(vm, to, source.get(from))?;
             if vm.is_interrupted() {
@@ -164,6 +161,26 @@ impl Shift {
             }
         }
         Ok(())
+    }
+
+    /// Copies everything at once if it lies in array parts, or would once the target's has grown.
+    #[inline(always)]
+    fn try_in_bulk(self, vm: &mut Vm, source: Table, target: Table) -> Result<bool, Raised> {
+        let Self { from, to, count, .. } = self;
+        if from.min(to) < 0 || from > i64::from(source.array_end()) - count || to > i64::from(target.array_end().max(1))
+        {
+            return Ok(false);
+        }
+        if to + count > target.array_end().into() {
+            let first_added = from + (i64::from(target.array_end()) - to).max(0);
+            // Growing over holes would give `#` another border than single stores do.
+            if to + count > i32::MAX.into() || !list::is_filled(source, first_added..=from + count - 1) {
+                return Ok(false);
+            }
+            target.extend_list(vm, (to + count - 1) as u32)?;
+        }
+        target.copy_elements(source, from as u32, to as u32, count as u32);
+        Ok(true)
     }
 
     async fn run(mut self, task: &mut Task, target_position: usize) -> Result<(), Raised> {

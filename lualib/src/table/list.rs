@@ -57,7 +57,8 @@ impl Raw {
     }
 }
 
-fn is_filled(table: Table, range: RangeInclusive<i64>) -> bool {
+/// Whether the array part has a value at every index of `range`.
+pub fn is_filled(table: Table, range: RangeInclusive<i64>) -> bool {
     let (tags, first, last) = (table.array_tags(), *range.start(), *range.end());
     // The tags run from the highest index down.
     range.is_empty()

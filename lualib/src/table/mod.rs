@@ -26,6 +26,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     )?;
     let sort = sort::new_function(vm);
     library.set_field(vm, "sort", sort)?;
+    vm.watch(library);
     Ok(library)
 }
 

@@ -9,6 +9,7 @@ pub enum Validation {
     Lax,
 }
 
+#[inline(always)]
 pub fn is_continuation(byte: u8) -> bool {
     byte & 0xC0 == 0x80
 }

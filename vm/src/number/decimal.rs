@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use crate::bytes;
+
 /// Appends `%.{decimals}f`.
 pub fn write_fixed(float: f64, decimals: usize, out: &mut Vec<u8>) {
     let Some(scaled) = scale(float, decimals as i32) else {
@@ -36,13 +38,13 @@ fn lay_out_plain(digits: &[u8], exponent: i32, out: &mut Vec<u8>) {
     if exponent < 0 {
         out.extend_from_slice(b"0.");
         out.resize(out.len() + (-1 - exponent) as usize, b'0');
-        return out.extend_from_slice(digits);
+        return bytes::extend(out, digits);
     }
     let (whole, fraction) = digits.split_at(exponent as usize + 1);
-    out.extend_from_slice(whole);
+    bytes::extend(out, whole);
     if !fraction.is_empty() {
         out.push(b'.');
-        out.extend_from_slice(fraction);
+        bytes::extend(out, fraction);
     }
 }
 
@@ -52,7 +54,7 @@ fn lay_out_scientific(digits: &[u8], exponent: i32, out: &mut Vec<u8>) {
     if exponent.abs() < 10 {
         out.push(b'0');
     }
-    out.extend_from_slice(itoa::Buffer::new().format(exponent.abs()).as_bytes());
+    bytes::extend(out, itoa::Buffer::new().format(exponent.abs()).as_bytes());
 }
 
 /// Rounds to `count` significant digits, and passes them on with the first one's power of ten.

@@ -14,7 +14,7 @@ use gc_arena::collect::Trace;
 use hashbrown::HashTable;
 
 use crate::heap::{self, Marker, Object, SizeClass, handle};
-use crate::{Raised, Vm};
+use crate::{Raised, Vm, bytes};
 
 const MAX_INLINE_BYTES: usize = 191;
 
@@ -255,7 +255,7 @@ impl Vm {
     fn intern(&mut self, bytes: &[u8]) -> Str {
         let hash = hash_bytes(bytes);
         let found =
-            self.strings.table.find(widen(hash), |string| string.short_hash() == hash && string.bytes() == bytes);
+            self.strings.table.find(widen(hash), |string| string.short_hash() == hash && bytes::same(string, bytes));
         if let Some(&string) = found {
             return string;
         }
@@ -311,7 +311,7 @@ unsafe fn write_parts(mut target: *mut u8, parts: &[&[u8]]) {
     // SAFETY: the caller's promise.
     unsafe {
         for part in parts {
-            target.copy_from_nonoverlapping(part.as_ptr(), part.len());
+            bytes::copy(part, target);
             target = target.add(part.len());
         }
         target.write(0);

@@ -79,15 +79,19 @@ impl Table {
         uniform.then(|| work(unsafe { std::slice::from_raw_parts_mut(self.data().array.get().add(1), count as usize) }))
     }
 
-    /// Copies `count` elements within the array part, which must hold both ranges.
-    pub fn copy_elements(self, from: u32, to: u32, count: u32) {
+    /// Copies `count` elements from the array part of `source`, which may be this table. The parts must hold the ranges.
+    pub fn copy_elements(self, source: Self, from: u32, to: u32, count: u32) {
         let Some(last) = count.checked_sub(1) else { return };
-        assert!(u64::from(from.max(to)) + u64::from(last) < self.array_end().into());
-        let payloads = self.data().array.get();
+        let holds = |table: Self, first: u32| u64::from(first) + u64::from(last) < table.array_end().into();
+        assert!(holds(source, from) && holds(self, to));
         // SAFETY: both ranges are below the end.
         unsafe {
-            payloads.add(to as usize).copy_from(payloads.add(from as usize), count as usize);
-            self.tag_at(to + last).copy_from(self.tag_at(from + last), count as usize);
+            self.data()
+                .array
+                .get()
+                .add(to as usize)
+                .copy_from(source.data().array.get().add(from as usize), count as usize);
+            self.tag_at(to + last).copy_from(source.tag_at(from + last), count as usize);
         }
     }
 

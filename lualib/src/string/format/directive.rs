@@ -1,5 +1,6 @@
 //! One `%` item of `string.format`: reading it, and printing a value as C's `printf` would.
 
+use mihir_vm::bytes;
 use mihir_vm::number::decimal;
 
 /// No number is longer than `%.99f` of the largest float.
@@ -80,7 +81,7 @@ impl Directive {
 
     pub fn write_text(self, text: &[u8], out: &mut Vec<u8>) {
         let start = out.len();
-        out.extend_from_slice(&text[..text.len().min(self.precision().unwrap_or(usize::MAX))]);
+        bytes::extend(out, &text[..text.len().min(self.precision().unwrap_or(usize::MAX))]);
         self.pad(start, None, out);
     }
 
@@ -107,7 +108,7 @@ impl Directive {
             let zeros = self.precision().unwrap_or(1).saturating_sub(digits.len()).max(octal_mark);
             out.resize(after_prefix + zeros, b'0');
         }
-        out.extend_from_slice(digits);
+        bytes::extend(out, digits);
         self.pad(start, (!self.has(PRECISION)).then_some(after_prefix), out);
     }
 

@@ -24,8 +24,8 @@ impl ByteSet {
         Self(words)
     }
 
-    pub const fn of(byte: u8) -> Self {
-        Self::ranges(&[[byte, byte]])
+    pub fn of(byte: u8) -> Self {
+        Self(std::array::from_fn(|word| 1_u64.unbounded_shl(u32::from(byte).wrapping_sub(64 * word as u32))))
     }
 
     #[inline(always)]
@@ -87,6 +87,8 @@ enum Stop {
 }
 
 impl Run {
+    pub const EMPTY: Self = Self { set: ByteSet::EMPTY, stop: Stop::OutsideSet };
+
     pub fn over(set: ByteSet) -> Self {
         let stop = match (!set).only_member() {
             Some(byte) => Stop::AtByte(byte),

@@ -7,7 +7,7 @@ use hashbrown::HashTable;
 use super::{Pattern, PatternError};
 
 /// The cache starts afresh at this size, which only programs that compute their patterns reach.
-const MAX_BYTES: usize = 512 << 10;
+const MAX_BYTES: usize = 1 << 20;
 
 struct Entry {
     hash: u64,
@@ -28,7 +28,7 @@ thread_local! {
 #[inline(always)]
 pub fn with_compiled<R>(source: &[u8], hash: u64, work: impl FnOnce(Result<&Pattern, PatternError>) -> R) -> R {
     CACHE.with_borrow_mut(|cache| {
-        let found = cache.entries.find(hash, |entry| entry.source == source);
+        let found = cache.entries.find(hash, |entry| mihir_vm::bytes::same(&entry.source, source));
         work(match found {
             Some(entry) => Ok(&entry.pattern),
             None => cache.insert(source, hash),
@@ -43,10 +43,8 @@ impl Cache {
             self.entries.clear();
             self.bytes = 0;
         }
-        let (pattern, mut source) = (Pattern::compile(text)?, Vec::new());
-        source.try_reserve_exact(text.len()).map_err(|_| PatternError::OutOfMemory)?;
-        source.extend_from_slice(text);
-        self.bytes += pattern.footprint_bytes() + source.len();
+        let (pattern, source) = (Pattern::compile(text)?, super::try_copy(text)?);
+        self.bytes += pattern.footprint_bytes() + 2 * source.len();
         Ok(&self.entries.insert_unique(hash, Entry { hash, source, pattern }, |entry| entry.hash).into_mut().pattern)
     }
 }

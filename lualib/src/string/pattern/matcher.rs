@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::byte_set::{ByteSet, Run};
+use super::plain::{find_text, starts_with};
 use super::{MAX_NESTING, Pattern, PatternError, Start, Step};
 
 /// How much searching, roughly in attempts, passes between two looks at whether to stop.
@@ -38,7 +39,7 @@ impl<'a> Matcher<'a> {
             start = match &pattern.start {
                 Start::Anchored => start,
                 Start::After(hopeless) => hopeless.end(subject, start),
-                Start::Literal(finder) => match finder.find(&subject[start..]) {
+                Start::Literal(text) => match find_text(&subject[start..], text) {
                     Some(offset) => start + offset,
                     None => break,
                 },
@@ -84,7 +85,7 @@ impl<'a> Matcher<'a> {
                 Step::Accept => break,
                 Step::Fail(error) => return self.raise(*error),
                 Step::Byte(byte) if subject.get(at) == Some(byte) => at += 1,
-                Step::Literal(text) if subject[at..].starts_with(text) => at += text.len(),
+                Step::Literal(text) if starts_with(&subject[at..], text) => at += text.len(),
                 Step::One(set) if self.is_at(set, at) => at += 1,
                 Step::AtEnd if at == subject.len() => {}
                 Step::Frontier(set) if self.is_frontier(set, at) => {}
@@ -125,7 +126,7 @@ impl<'a> Matcher<'a> {
                 Step::SameAs(index) => {
                     let text = &subject[self.pattern.captures[usize::from(*index)].range()];
                     self.charge_scan(text.len());
-                    if !subject[at..].starts_with(text) {
+                    if !starts_with(&subject[at..], text) {
                         return FAILED;
                     }
                     at += text.len();

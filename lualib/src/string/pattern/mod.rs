@@ -8,6 +8,7 @@ mod cache;
 mod matcher;
 mod optimize;
 mod parse;
+mod plain;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +18,7 @@ use std::ops::Range;
 use byte_set::{ByteSet, Run};
 pub use cache::with_compiled;
 pub use matcher::Matcher;
-use memchr::memmem::Finder;
+pub use plain::{find_text, is_plain};
 
 const MAX_CAPTURES: usize = 32;
 const MAX_NESTING: u32 = 200;
@@ -48,12 +49,6 @@ pub enum PatternError {
     Interrupted,
 }
 
-/// Whether `string.find` takes `source` as plain text.
-#[inline]
-pub fn is_plain(source: &[u8]) -> bool {
-    !source.iter().any(|byte| matches!(byte, b'^' | b'$' | b'*' | b'+' | b'?' | b'.' | b'(' | b'[' | b'%' | b'-'))
-}
-
 pub struct Pattern {
     steps: Vec<Step>,
     start: Start,
@@ -78,7 +73,7 @@ impl Pattern {
     fn unoptimized(source: &[u8]) -> Result<Self, PatternError> {
         let (start, source) = match source {
             [b'^', rest @ ..] => (Start::Anchored, rest),
-            _ => (Start::After(Run::over(ByteSet::EMPTY)), source),
+            _ => (Start::After(Run::EMPTY), source),
         };
         let parse::Parsed { steps, captures } = parse::parse(source)?;
         let nesting_limit = MAX_NESTING - 2 * captures.len() as u32;
@@ -120,12 +115,20 @@ pub enum Captured<'a> {
     Position(i64),
 }
 
+fn try_copy(bytes: &[u8]) -> Result<Vec<u8>, PatternError> {
+    let mut copy = Vec::new();
+    copy.try_reserve_exact(bytes.len()).map_err(|_| PatternError::OutOfMemory)?;
+    copy.extend_from_slice(bytes);
+    Ok(copy)
+}
+
 /// Where an attempt is worth making.
 enum Start {
     Anchored,
     /// At the end of a run of bytes that cannot begin a match.
     After(Run),
-    Literal(Box<Finder<'static>>),
+    /// Where this text, the start of the pattern, occurs.
+    Literal(Box<[u8]>),
 }
 
 /// `hopeless` holds the bytes at which the steps that follow need not be tried.

@@ -1,8 +1,7 @@
 //! Removes attempts that are bound to fail. Every rewrite keeps the first match, its captures and any error.
 
-use memchr::memmem::Finder;
-
 use super::byte_set::{ByteSet, Run};
+use super::plain::LONGEST_QUICK_NEEDLE;
 use super::{Start, Step};
 
 /// What the remaining steps need at the current position in order to match or to raise an error.
@@ -48,15 +47,14 @@ impl Needs {
 }
 
 /// Rewrites `steps`, and says where in a subject a match is worth trying.
-pub fn optimize(steps: &mut Vec<Step>, anchored: bool) -> Start {
-    join_literals(steps);
+pub fn optimize(steps: &mut [Step], anchored: bool) -> Start {
     let needs = steps.iter_mut().rev().fold(Needs::NOTHING, |rest, step| {
         limit_backtracking(step, rest);
         rest.before(step)
     });
     match first_consumer(steps) {
         _ if anchored => Start::Anchored,
-        Some(Step::Literal(text)) => Start::Literal(Box::new(Finder::new(text).into_owned())),
+        Some(Step::Literal(text)) => Start::Literal(text[..text.len().min(LONGEST_QUICK_NEEDLE)].into()),
         _ => Start::After(Run::over(!needs.next)),
     }
 }
@@ -74,17 +72,6 @@ pub fn leading_run(steps: &[Step]) -> Option<Run> {
 
 fn first_consumer(steps: &[Step]) -> Option<&Step> {
     steps.iter().find(|step| !matches!(step, Step::Open(_) | Step::Close(_)))
-}
-
-fn join_literals(steps: &mut Vec<Step>) {
-    steps.dedup_by(|step, previous| match (&mut *previous, &*step) {
-        (&mut Step::Byte(first), &Step::Byte(second)) => {
-            *previous = Step::Literal(vec![first, second]);
-            true
-        }
-        (Step::Literal(text), &Step::Byte(byte)) => text.try_reserve(1).map(|()| text.push(byte)).is_ok(),
-        _ => false,
-    });
 }
 
 fn limit_backtracking(step: &mut Step, rest: Needs) {

@@ -2,6 +2,7 @@
 //! when matching gets that far.
 
 use super::byte_set::{ByteSet, Run};
+use super::plain::SPECIALS;
 use super::{Capture, MAX_CAPTURES, PatternError, Step};
 
 pub struct Parsed {
@@ -10,7 +11,7 @@ pub struct Parsed {
 }
 
 pub fn parse(source: &[u8]) -> Result<Parsed, PatternError> {
-    let mut parser = Parser { rest: source, steps: Vec::new(), captures: Vec::new() };
+    let mut parser = Parser { rest: source, steps: Vec::with_capacity(8), captures: Vec::new() };
     loop {
         parser.steps.try_reserve(1).map_err(|_| PatternError::OutOfMemory)?;
         let step = parser.step().unwrap_or_else(Step::Fail);
@@ -44,10 +45,21 @@ impl Parser<'_> {
             }
             [b'%', b'f', ..] => return Err(PatternError::MissingFrontierSet),
             [b'%', digit @ b'0'..=b'9', ..] => (self.back_reference(digit - b'0')?, 2),
-            _ => return self.repetition(),
+            _ => match self.literal_length() {
+                0 => return self.repetition(),
+                1 => (Step::Byte(self.rest[0]), 1),
+                length => (Step::Literal(super::try_copy(&self.rest[..length])?), length),
+            },
         };
         self.rest = &self.rest[length..];
         Ok(step)
+    }
+
+    /// How many of the next bytes stand for themselves, once each.
+    fn literal_length(&self) -> usize {
+        let length = self.rest.iter().take_while(|&&byte| !SPECIALS.contains(byte) && byte != b')').count();
+        let last_repeats = matches!(self.rest.get(length), Some(b'?' | b'*' | b'+' | b'-'));
+        length.saturating_sub(last_repeats.into())
     }
 
     fn open(&mut self, capture: Capture) -> Result<Step, PatternError> {
@@ -81,12 +93,12 @@ impl Parser<'_> {
             Some(b'%') | None => escaped(self.next().ok_or(PatternError::TrailingEscape)?),
             Some(byte) => ByteSet::of(byte),
         };
-        let hopeless = || Run::over(ByteSet::EMPTY);
+        let hopeless = Run::EMPTY;
         let step = match self.rest.first() {
             Some(b'?') => Step::Optional(set),
-            Some(b'*') => Step::Greedy { run: Run::over(set), min: 0, hopeless: hopeless() },
-            Some(b'+') => Step::Greedy { run: Run::over(set), min: 1, hopeless: hopeless() },
-            Some(b'-') => Step::Lazy { set, hopeless: hopeless() },
+            Some(b'*') => Step::Greedy { run: Run::over(set), min: 0, hopeless },
+            Some(b'+') => Step::Greedy { run: Run::over(set), min: 1, hopeless },
+            Some(b'-') => Step::Lazy { set, hopeless },
             _ => return Ok(set.only_member().map_or(Step::One(set), Step::Byte)),
         };
         self.next();

@@ -73,4 +73,12 @@ proptest! {
         let plain = Pattern::unoptimized(source.as_bytes()).unwrap();
         prop_assert_eq!(find(&subject, &source), describe(&plain, &subject));
     }
+
+    #[test]
+    fn plain_search_finds_the_first_occurrence(
+        text in "c{0,280}[ab]{0,40}",
+        needle in prop_oneof!["[abc]{0,5}", "c{30,36}a"],
+    ) {
+        prop_assert_eq!(find_text(text.as_bytes(), needle.as_bytes()), text.find(&needle));
+    }
 }

@@ -1,0 +1,69 @@
+//! Comparing and copying bytes. Most runs are so short that a call to libc would cost more than the work.
+
+/// `a == b`.
+#[inline(always)]
+pub fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    let len = a.len();
+    len == b.len()
+        && match len {
+            0 => true,
+            1..4 => (a[0] == b[0]) & (a[len / 2] == b[len / 2]) & (a[len - 1] == b[len - 1]),
+            4..8 => same_ends::<4>(a, b),
+            8..=16 => same_ends::<8>(a, b),
+            17..=32 => same_ends::<16>(a, b),
+            _ => a == b,
+        }
+}
+
+/// `out.extend_from_slice(bytes)`.
+#[inline(always)]
+pub fn extend(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.reserve(bytes.len());
+    // SAFETY: there is room, which `bytes` cannot borrow, and the copy initialises it.
+    unsafe {
+        copy(bytes, out.as_mut_ptr().add(out.len()));
+        out.set_len(out.len() + bytes.len());
+    }
+}
+
+/// # Safety
+/// `target` must have room for `bytes`, and not overlap them.
+#[inline(always)]
+pub(crate) unsafe fn copy(bytes: &[u8], target: *mut u8) {
+    let len = bytes.len();
+    // SAFETY: the slicing keeps each piece within `len`, for which the caller promises room.
+    let piece =
+        |at: usize, size: usize| unsafe { target.add(at).copy_from_nonoverlapping(bytes[at..][..size].as_ptr(), size) };
+    match len {
+        0 => {}
+        1..4 => _ = (piece(0, 1), piece(len / 2, 1), piece(len - 1, 1)),
+        // Four overlapping pieces cover any of these lengths without a branch to mispredict.
+        4..=16 => _ = (piece(0, 4), piece(len / 8 * 4, 4), piece(len - 4 - len / 8 * 4, 4), piece(len - 4, 4)),
+        17..=32 => _ = (piece(0, 16), piece(len - 16, 16)),
+        _ => piece(0, len),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_of_every_length_counts() {
+        for len in 0..40 {
+            let (bytes, mut copy): (Vec<u8>, _) = ((1..=len).collect(), vec![0; 64]);
+            copy.clear();
+            extend(&mut copy, &bytes);
+            assert!(copy == bytes && same(&copy, &bytes));
+            for at in 0..copy.len() {
+                copy[at] ^= 128;
+                assert!(!same(&copy, &bytes) && !same(&bytes[..at], &bytes));
+                copy[at] ^= 128;
+            }
+        }
+    }
+}
