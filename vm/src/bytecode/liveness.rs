@@ -11,6 +11,8 @@ pub struct Liveness {
     read_later_at_start: Vec<RegSet>,
     /// For each register, the indices of the locals that occupy it, in order.
     locals_by_register: Vec<Vec<u32>>,
+    /// For each instruction, how many locals are in scope. They occupy the lowest registers.
+    locals_in_scope: Vec<u8>,
     ever_captured: RegSet,
 }
 
@@ -26,6 +28,7 @@ impl Liveness {
             read_later_at_start: vec![RegSet::default(); starts.len()],
             starts,
             locals_by_register,
+            locals_in_scope: count_locals(function),
             ever_captured,
         };
         let mut changed = true;
@@ -40,10 +43,10 @@ impl Liveness {
 
     /// The locals in scope before `pc`, and the temporaries that it or a later instruction reads.
     pub fn before(&self, function: &Function, pc: Pc) -> RegSet {
-        self.read_later(function, pc).union(self.in_scope(function, pc))
+        self.read_later(function, pc).union(self.in_scope(pc))
     }
 
-    /// The registers whose values `pc` or a later instruction reads.
+    /// The registers whose values `pc` or a later instruction reads. Becoming a local counts as being read.
     pub fn read_later(&self, function: &Function, pc: Pc) -> RegSet {
         self.read_later_in(function, self.starts.partition_point(|&start| start <= pc) - 1, pc)
     }
@@ -58,9 +61,12 @@ impl Liveness {
         }
     }
 
-    pub fn in_scope(&self, function: &Function, pc: Pc) -> RegSet {
-        // Locals occupy the lowest registers.
-        (0..function.frame_slots).map(Reg).take_while(|&reg| self.local_in(function, reg, pc).is_some()).collect()
+    pub fn in_scope(&self, pc: Pc) -> RegSet {
+        RegSet::ALL.below(self.first_temporary(pc))
+    }
+
+    fn first_temporary(&self, pc: Pc) -> Reg {
+        Reg(self.locals_in_scope[pc.index()])
     }
 
     /// The index of the local that occupies `reg` at `pc`.
@@ -87,20 +93,40 @@ impl Liveness {
                 instr.writes().for_each(|reg| live.remove(Reg(reg as u8)));
                 instr.open_results().map_or(live, |first| live.below(first))
             };
-            live = match (instr.flow(Pc(index as u32)), instr) {
-                (Flow::Next, _) => written(live),
+            let pc = Pc(index as u32);
+            let on_edge = |live: RegSet, target| {
+                live.union((self.first_temporary(pc).0..self.first_temporary(target).0).map(Reg).collect())
+            };
+            let (next, jump) = (on_edge(live, pc.plus(1)), |target| on_edge(at_start(target), target));
+            live = match (instr.flow(pc), instr) {
+                (Flow::Next, _) => written(next),
                 (Flow::Leave, _) => RegSet::default(),
-                (Flow::Goto(target), _) => written(at_start(target)),
+                (Flow::Goto(target), _) => written(jump(target)),
                 (Flow::Branch(target), Instr::ForLoop { .. } | Instr::TForLoop { .. }) => {
-                    live.union(written(at_start(target)))
+                    next.union(written(jump(target)))
                 }
-                (Flow::Branch(target), _) => written(live).union(at_start(target)),
+                (Flow::Branch(target), _) => written(next).union(jump(target)),
             };
             let open = index.checked_sub(1).and_then(|previous| code[previous].open_results());
             instr.for_each_read(open, |reg| live.insert(reg));
         }
         live
     }
+}
+
+/// Has an entry for the end of the code too.
+fn count_locals(function: &Function) -> Vec<u8> {
+    let mut changes = vec![0u8; function.code.len() + 1];
+    for local in &function.locals {
+        changes[local.start.index()] = changes[local.start.index()].wrapping_add(1);
+        changes[local.end.index()] = changes[local.end.index()].wrapping_sub(1);
+    }
+    let mut count = 0u8;
+    for change in &mut changes {
+        count = count.wrapping_add(*change);
+        *change = count.min(function.frame_slots);
+    }
+    changes
 }
 
 fn block_starts(code: &[Instr]) -> Vec<Pc> {

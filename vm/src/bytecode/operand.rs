@@ -152,6 +152,8 @@ pub enum LoopStep {
 pub struct RegSet([u64; 4]);
 
 impl RegSet {
+    pub const ALL: Self = Self([u64::MAX; 4]);
+
     pub fn insert(&mut self, reg: Reg) {
         self.0[reg.index() / 64] |= 1 << (reg.0 % 64);
     }
