@@ -22,8 +22,8 @@ const FLUSH_DELAY: Duration = Duration::from_millis(5);
 
 /// Whether the helper thread owes standard output a flush.
 static FLUSH_OWED: AtomicBool = AtomicBool::new(false);
-/// A forked child has no helper thread.
-static FORKED: AtomicBool = AtomicBool::new(false);
+/// Whether the helper thread is out of use: a forked child has none, and `exit` flushes without taking the lock.
+static RETIRED: AtomicBool = AtomicBool::new(false);
 
 /// Writes to standard output's buffer. As in Lua, only `io.write` reports failures.
 pub fn write_stdout(bytes: &[u8]) {
@@ -89,17 +89,20 @@ fn ends_burst_window() -> bool {
 
 /// The helper thread, started on first use.
 fn flusher() -> Option<&'static Thread> {
-    extern "C" fn after_fork() {
-        FORKED.store(true, Ordering::SeqCst);
-        FLUSH_OWED.store(false, Ordering::SeqCst);
+    extern "C" fn retire() {
+        RETIRED.store(true, Ordering::SeqCst);
+        settle_flush();
     }
     static FLUSHER: OnceLock<Option<Thread>> = OnceLock::new();
-    if FORKED.load(Ordering::SeqCst) {
+    if RETIRED.load(Ordering::SeqCst) {
         return None;
     }
     let start = || {
         // SAFETY: the handlers are plain functions that live as long as the process.
-        unsafe { libc::pthread_atfork(Some(flush_printed_lines), None, Some(after_fork)) };
+        unsafe {
+            libc::pthread_atfork(Some(flush_printed_lines), None, Some(retire));
+            libc::atexit(retire);
+        }
         let spawned = thread::Builder::new().stack_size(64 * 1024).spawn(flush_when_owed);
         spawned.ok().map(|handle| handle.thread().clone())
     };
@@ -118,10 +121,14 @@ fn flush_when_owed() {
     loop {
         thread::park();
         thread::sleep(FLUSH_DELAY);
-        // Under the stream's lock no line can be written between the flush and the clearing of the flag.
-        CFile::stdout().while_locked(|| {
-            flush_printed_lines();
-            FLUSH_OWED.store(false, Ordering::SeqCst);
-        });
+        settle_flush();
     }
+}
+
+/// Under the stream's lock no line can be written between the flush and the clearing of the flag.
+fn settle_flush() {
+    CFile::stdout().while_locked(|| {
+        flush_printed_lines();
+        FLUSH_OWED.store(false, Ordering::SeqCst);
+    });
 }

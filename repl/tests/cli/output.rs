@@ -2,6 +2,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Lines};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ChildStdout, Stdio};
+use std::thread;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -94,4 +96,17 @@ fn dropped_files_are_closed_when_descriptors_run_out() {
                    for i = 1, 1000 do assert(io.open('/dev/null')) end print(#ballast)";
     let limited = ["-c", r#"ulimit -n 20 && exec "$0" -e "$1""#, env!("CARGO_BIN_EXE_mihir"), program];
     assert_cmd::Command::new("sh").args(limited).assert().success().stdout("10000000\n");
+}
+
+/// The reader is late, so the deferred flush is stuck on a full pipe at the moment when the program exits.
+#[test]
+fn exiting_during_a_deferred_flush_writes_each_line_once() {
+    for lines in (16_000..17_500).step_by(250) {
+        let program =
+            format!("for _ = 1, {lines} do print('abc') end local t = os.clock() repeat until os.clock() > t + 0.02");
+        let (mut child, output) = start(&Sandbox::new(), &program);
+        thread::sleep(Duration::from_millis(100));
+        assert_eq!(output.count(), lines);
+        assert!(child.wait().unwrap().success());
+    }
 }
