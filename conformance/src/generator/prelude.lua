@@ -27,7 +27,7 @@ local function observe_locals()
   for index = 1, 250 do
     local name, value = debug.getlocal(2, index)
     if not name then break end
-    if not name:find("^[(k]") then sum = sum + digest(name, 0) * digest(value, 1) end
+    if not name:find("^[(k_]") then sum = sum + digest(name, 0) * digest(value, 1) end
   end
   sum = sum * 31 + debug.getinfo(2, "l").currentline
 end
