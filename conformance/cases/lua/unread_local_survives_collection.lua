@@ -9,8 +9,9 @@ print(read(), other[1])
 
 local seen = setmetatable({}, { __mode = "v" })
 local function remember(name)
-  seen[name] = { name }
-  return seen[name]
+  local value = { name }
+  seen[name] = value
+  return value
 end
 local unread, chosen = remember "unread", collect(false) or collect(true)
 collectgarbage()
