@@ -1,7 +1,7 @@
 //! Growing a result whose size the program decides, where running out of memory must be a Lua error.
 
 use mihir_vm::number::{self, Number};
-use mihir_vm::{NativeResult, Raised, Value, Vm};
+use mihir_vm::{NativeResult, Raised, Value, Vm, bytes};
 
 pub(crate) trait Buffer {
     fn make_room(&mut self, vm: &mut Vm, bytes: usize) -> Result<(), Raised>;
@@ -31,14 +31,18 @@ impl Buffer for Vec<u8> {
     #[inline(always)]
     fn add(&mut self, vm: &mut Vm, bytes: &[u8]) -> Result<(), Raised> {
         self.make_room(vm, bytes.len())?;
-        mihir_vm::bytes::extend(self, bytes);
+        bytes::extend(self, bytes);
         Ok(())
     }
 
+    #[inline]
     fn add_number(&mut self, vm: &mut Vm, number: Number) -> Result<(), Raised> {
         const LONGEST_NUMERAL: usize = 32;
         self.make_room(vm, LONGEST_NUMERAL)?;
-        number::write(number, self);
+        match number {
+            Number::Int(integer) => bytes::extend(self, itoa::Buffer::new().format(integer).as_bytes()),
+            Number::Float(_) => number::write(number, self),
+        }
         Ok(())
     }
 }

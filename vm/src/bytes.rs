@@ -34,17 +34,20 @@ pub fn extend(out: &mut Vec<u8>, bytes: &[u8]) {
 /// `target` must have room for `bytes`, and not overlap them.
 #[inline(always)]
 pub(crate) unsafe fn copy(bytes: &[u8], target: *mut u8) {
-    let len = bytes.len();
-    // SAFETY: the slicing keeps each piece within `len`, for which the caller promises room.
-    let piece =
-        |at: usize, size: usize| unsafe { target.add(at).copy_from_nonoverlapping(bytes[at..][..size].as_ptr(), size) };
-    match len {
-        0 => {}
-        1..4 => _ = (piece(0, 1), piece(len / 2, 1), piece(len - 1, 1)),
-        // Four overlapping pieces cover any of these lengths without a branch to mispredict.
-        4..=16 => _ = (piece(0, 4), piece(len / 8 * 4, 4), piece(len - 4 - len / 8 * 4, 4), piece(len - 4, 4)),
-        17..=32 => _ = (piece(0, 16), piece(len - 16, 16)),
-        _ => piece(0, len),
+    let (source, len) = (bytes.as_ptr(), bytes.len());
+    macro_rules! copy_pieces {
+        ($size:literal at $($offset:expr),*) => {{ $(target.add($offset).copy_from_nonoverlapping(source.add($offset), $size);)* }};
+    }
+    // SAFETY: each piece lies within `len` bytes, for which the caller promises room.
+    unsafe {
+        match len {
+            0 => {}
+            1..4 => copy_pieces!(1 at 0, len / 2, len - 1),
+            // Four overlapping pieces cover any of these lengths without a branch to mispredict.
+            4..=16 => copy_pieces!(4 at 0, len / 8 * 4, len - 4 - len / 8 * 4, len - 4),
+            17..=32 => copy_pieces!(16 at 0, len - 16),
+            _ => target.copy_from_nonoverlapping(source, len),
+        }
     }
 }
 

@@ -65,7 +65,6 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     library.set_field(vm, "mininteger", i64::MIN)?;
     library.set_field(vm, "pi", PI)?;
     random::add_to(vm, library)?;
-    vm.watch(library);
     Ok(library)
 }
 

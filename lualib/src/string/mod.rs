@@ -1,6 +1,7 @@
 //! The `string` library, and the metatable of strings.
 
 mod arithmetic;
+mod byte_set;
 mod format;
 mod pack;
 mod pattern;
@@ -31,7 +32,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
             ("pack", pack::pack),
             ("packsize", pack::packsize),
             ("rep", rep),
-            ("reverse", |vm| transform(vm, |text, out| out.extend(text.iter().rev()))),
+            ("reverse", |vm| transform(vm, write_reversed)),
             ("unpack", pack::unpack),
             ("upper", |vm| transform(vm, |text, out| out.extend(text.iter().map(u8::to_ascii_uppercase)))),
         ],
@@ -50,7 +51,6 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     metatable.set_field(vm, "__index", library)?;
     let any_string = vm.name("");
     vm.set_metatable(any_string.into(), Some(metatable));
-    vm.watch(library);
     Ok(library)
 }
 
@@ -104,6 +104,12 @@ fn char(vm: &mut Vm) -> NativeResult {
 fn transform(vm: &mut Vm, write: impl FnOnce(&[u8], &mut Vec<u8>)) -> NativeResult {
     let string = vm.check_str(1)?;
     ret_built(vm, |vm, out| out.make_room(vm, string.len()).map(|()| write(&string, out)))
+}
+
+fn write_reversed(text: &[u8], out: &mut Vec<u8>) {
+    let (head, words) = text.as_rchunks();
+    out.extend(words.iter().rev().flat_map(|&word| u64::from_le_bytes(word).to_be_bytes()));
+    out.extend(head.iter().rev());
 }
 
 fn rep(vm: &mut Vm) -> NativeResult {

@@ -1,9 +1,7 @@
 //! `string.find`, `string.match` and `string.gmatch`.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
-use foldhash::fast::FixedState;
 use mihir_vm::{NativeResult, Raised, Return, Str, Value, Vm};
 
 use super::offset_before;
@@ -82,7 +80,8 @@ impl Search<'_> {
         source: Str,
         work: impl FnOnce(&mut Vm, Search) -> Result<R, Raised>,
     ) -> Result<R, Raised> {
-        pattern::with_compiled(&source, FixedState::default().hash_one(source), |pattern| match pattern {
+        let hint = if source.is_short() { source.short_hash() } else { source.len() as u32 };
+        pattern::with_compiled(&source, hint, |pattern| match pattern {
             Ok(pattern) => work(vm, Search { pattern, subject: &subject }),
             Err(error) => Err(raise(vm, error)),
         })

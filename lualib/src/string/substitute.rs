@@ -20,7 +20,10 @@ pub(super) fn gsub(vm: &mut Vm) -> NativeResult {
         Tag::Str | Tag::Int | Tag::Float => Some(vm.check_str(REPLACEMENT)?),
         Tag::Table if vm.metamethod(replacement, Event::Index).is_nil() => None,
         Tag::Table | Tag::IntArray | Tag::FloatArray | Tag::Closure | Tag::Native => {
-            return vm.suspend(|task| substitute_by_calls(task, progress));
+            return match push_next_request(vm, &mut progress, replacement.is_function())? {
+                Some(request) => vm.suspend(|task| substitute_by_calls(task, progress, request)),
+                None => progress.finish(vm, &mut Vec::new()),
+            };
         }
         _ => return Err(vm.type_error(REPLACEMENT, "string/function/table")),
     };
@@ -83,9 +86,11 @@ fn substitute_from_table(
 }
 
 /// For a function, or a table that may run one.
-async fn substitute_by_calls(mut task: Task, mut progress: Progress) -> NativeResult {
-    let (mut out, is_function) = (Vec::new(), task.vm().arg(REPLACEMENT).is_function());
-    while let Some((found, args)) = push_next_request(task.vm(), &mut progress, is_function)? {
+async fn substitute_by_calls(mut task: Task, mut progress: Progress, first: Request) -> NativeResult {
+    const FIRST_CAPACITY: usize = 256;
+    let is_function = task.vm().arg(REPLACEMENT).is_function();
+    let (mut out, mut request) = (Vec::with_capacity(FIRST_CAPACITY), Some(first));
+    while let Some(Request { found, args }) = request {
         if is_function {
             task.call(args, Some(1)).await?;
         } else {
@@ -94,27 +99,30 @@ async fn substitute_by_calls(mut task: Task, mut progress: Progress) -> NativeRe
         let vm = task.vm();
         let (subject, value) = (vm.check_str(SUBJECT)?, vm.pop());
         progress.replace(vm, &subject, &found, value, &mut out)?;
+        request = push_next_request(vm, &mut progress, is_function)?;
     }
     progress.finish(task.vm(), &mut out)
 }
 
+/// A match that waits for its replacement.
+struct Request {
+    found: Range<usize>,
+    args: usize,
+}
+
 /// Finds the next match, and pushes the replacement followed by the captures that it takes.
 #[inline(always)]
-fn push_next_request(
-    vm: &mut Vm,
-    progress: &mut Progress,
-    takes_all: bool,
-) -> Result<Option<(Range<usize>, usize)>, Raised> {
+fn push_next_request(vm: &mut Vm, progress: &mut Progress, takes_all: bool) -> Result<Option<Request>, Raised> {
     let (subject, source) = (vm.check_str(SUBJECT)?, vm.check_str(PATTERN)?);
     Search::with(vm, subject, source, |vm, search| {
         let Some(found) = progress.next(vm, search)? else { return Ok(None) };
         vm.push(vm.arg(REPLACEMENT));
         if takes_all {
-            return search.push_captures(vm, &found).map(|count| Some((found, count)));
+            return search.push_captures(vm, &found).map(|args| Some(Request { found, args }));
         }
         let key = search.capture_value(vm, 0, &found)?;
         vm.push(key);
-        Ok(Some((found, 1)))
+        Ok(Some(Request { found, args: 1 }))
     })
 }
 

@@ -26,7 +26,6 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     )?;
     let sort = sort::new_function(vm);
     library.set_field(vm, "sort", sort)?;
-    vm.watch(library);
     Ok(library)
 }
 
@@ -79,9 +78,10 @@ fn concat_within(vm: &mut Vm, length: i64) -> NativeResult {
     let (separator, first, last) = (support::opt_bytes(vm, 2, b"")?, vm.opt_int(3, 1)?, vm.opt_int(4, length)?);
     if let Some(list) = Raw::readable(vm, vm.arg(1), first..=last) {
         return ret_built(vm, |vm, out| {
-            (first..=last).try_for_each(|index| {
-                add_element(vm, list.get(index), index, if index == last { b"" } else { separator }, out)
-            })
+            for index in first..last {
+                add_element(vm, list.get(index), index, separator, out)?;
+            }
+            if first <= last { add_element(vm, list.get(last), last, b"", out) } else { Ok(()) }
         });
     }
     vm.suspend(async move |mut task| {

@@ -19,7 +19,6 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     library.set_field(vm, "codes", codes)?;
     let pattern = vm.string(b"[\0-\x7F\xC2-\xFD][\x80-\xBF]*")?;
     library.set_field(vm, "charpattern", pattern)?;
-    vm.watch(library);
     Ok(library)
 }
 

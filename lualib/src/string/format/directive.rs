@@ -5,6 +5,8 @@ use mihir_vm::number::decimal;
 
 /// No number is longer than `%.99f` of the largest float.
 pub const MAX_NUMBER_BYTES: usize = 1 + 309 + 1 + 99;
+/// Widths and precisions have two digits.
+const MAX_WIDTH: usize = 99;
 const MAX_MODIFIER_BYTES: usize = 20;
 
 const LEFT: u8 = 1;
@@ -80,41 +82,31 @@ impl Directive {
     }
 
     pub fn write_text(self, text: &[u8], out: &mut Vec<u8>) {
-        let start = out.len();
-        bytes::extend(out, &text[..text.len().min(self.precision().unwrap_or(usize::MAX))]);
-        self.pad(start, None, out);
+        self.write_padded(b"", 0, &text[..text.len().min(self.precision().unwrap_or(usize::MAX))], false, out);
     }
 
     pub fn write_integer(self, integer: i64, out: &mut Vec<u8>) {
-        let start = out.len();
         let (mut decimal, mut binary) = (itoa::Buffer::new(), [0; 22]);
-        let mut digits = match self.conversion {
-            b'o' => power_of_two_digits(integer as u64, 3, b"01234567", &mut binary),
-            b'x' => power_of_two_digits(integer as u64, 4, HEX_DIGITS, &mut binary),
-            b'X' => power_of_two_digits(integer as u64, 4, b"0123456789ABCDEF", &mut binary),
-            b'u' => decimal.format(integer as u64).as_bytes(),
-            _ => {
-                self.write_sign(integer < 0, out);
-                decimal.format(integer.unsigned_abs()).as_bytes()
-            }
+        let marked = |mark| if self.has(ALTERNATE) && integer != 0 { mark } else { "" };
+        let (prefix, mut digits) = match self.conversion {
+            b'o' => ("", power_of_two_digits(integer as u64, 3, b"01234567", &mut binary)),
+            b'x' => (marked("0x"), power_of_two_digits(integer as u64, 4, HEX_DIGITS, &mut binary)),
+            b'X' => (marked("0X"), power_of_two_digits(integer as u64, 4, b"0123456789ABCDEF", &mut binary)),
+            b'u' => ("", decimal.format(integer as u64).as_bytes()),
+            _ => (self.sign(integer < 0), decimal.format(integer.unsigned_abs()).as_bytes()),
         };
-        if self.has(ALTERNATE) && self.conversion != b'o' && integer != 0 {
-            out.extend_from_slice(&[b'0', self.conversion]);
-        }
-        let after_prefix = out.len();
+        let mut zeros = 0;
         if self.has(PRECISION | ALTERNATE) {
             digits = if integer == 0 { &[] } else { digits };
             let octal_mark = usize::from(self.has(ALTERNATE) && self.conversion == b'o');
-            let zeros = self.precision().unwrap_or(1).saturating_sub(digits.len()).max(octal_mark);
-            out.resize(after_prefix + zeros, b'0');
+            zeros = self.precision().unwrap_or(1).saturating_sub(digits.len()).max(octal_mark);
         }
-        bytes::extend(out, digits);
-        self.pad(start, (!self.has(PRECISION)).then_some(after_prefix), out);
+        self.write_padded(prefix.as_bytes(), zeros, digits, !self.has(PRECISION), out);
     }
 
     pub fn write_float(self, float: f64, out: &mut Vec<u8>) {
         let start = out.len();
-        self.write_sign(float.is_sign_negative(), out);
+        bytes::extend(out, self.sign(float.is_sign_negative()).as_bytes());
         let style = self.conversion.to_ascii_lowercase();
         if style == b'a' && float.is_finite() {
             out.extend_from_slice(b"0x");
@@ -134,7 +126,14 @@ impl Directive {
         if style != self.conversion {
             out[start..].make_ascii_uppercase();
         }
-        self.pad(start, float.is_finite().then_some(after_prefix), out);
+        // The length is known only now, so a short item is written again.
+        if out.len() - start < self.width.into() {
+            let item = &mut [0; MAX_WIDTH][..out.len() - start];
+            item.copy_from_slice(&out[start..]);
+            out.truncate(start);
+            let (prefix, body) = item.split_at(after_prefix - start);
+            self.write_padded(prefix, 0, body, float.is_finite(), out);
+        }
     }
 
     fn has(self, flags: u8) -> bool {
@@ -145,29 +144,29 @@ impl Directive {
         self.has(PRECISION).then_some(self.precision.into())
     }
 
-    #[inline(always)]
-    fn write_sign(self, negative: bool, out: &mut Vec<u8>) {
-        if negative {
-            out.push(b'-');
-        } else if self.has(PLUS | SPACE) {
-            out.push(if self.has(PLUS) { b'+' } else { b' ' });
+    fn sign(self, negative: bool) -> &'static str {
+        match (negative, self.has(PLUS), self.has(SPACE)) {
+            (true, ..) => "-",
+            (_, true, _) => "+",
+            (.., true) => " ",
+            _ => "",
         }
     }
 
-    /// Widens the item that begins at `start`. If it may be filled with zeros, they go at `zeros_at`.
-    #[inline(always)]
-    fn pad(self, start: usize, zeros_at: Option<usize>, out: &mut Vec<u8>) {
-        let end = out.len();
-        let missing = (start + usize::from(self.width)).saturating_sub(end);
-        if missing == 0 {
-            return;
-        }
-        out.resize(end + missing, b' ');
-        if !self.has(LEFT) {
-            let (at, filler) = zeros_at.filter(|_| self.has(ZEROS)).map_or((start, b' '), |at| (at, b'0'));
-            out.copy_within(at..end, at + missing);
-            out[at..at + missing].fill(filler);
-        }
+    /// Writes `prefix`, so many zeros and `body`, filled to the width.
+    fn write_padded(self, prefix: &[u8], zeros: usize, body: &[u8], may_fill_with_zeros: bool, out: &mut Vec<u8>) {
+        let missing = usize::from(self.width).saturating_sub(prefix.len() + zeros + body.len());
+        let (before, zeros, after) = match (self.has(LEFT), self.has(ZEROS) && may_fill_with_zeros) {
+            (true, _) => (0, zeros, missing),
+            (_, true) => (0, zeros + missing, 0),
+            _ => (missing, zeros, 0),
+        };
+        let spaces = &[b' '; MAX_WIDTH];
+        bytes::extend(out, &spaces[..before]);
+        bytes::extend(out, prefix);
+        bytes::extend(out, &[b'0'; MAX_WIDTH][..zeros]);
+        bytes::extend(out, body);
+        bytes::extend(out, &spaces[..after]);
     }
 }
 

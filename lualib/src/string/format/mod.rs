@@ -7,6 +7,7 @@ use std::io::Write;
 use directive::{Directive, MAX_NUMBER_BYTES};
 use mihir_vm::{Event, NativeResult, Raised, Str, Task, View, Vm};
 
+use super::byte_set::{ByteSet, Run};
 use crate::buffer::Buffer;
 
 pub(super) fn format(vm: &mut Vm) -> NativeResult {
@@ -84,6 +85,7 @@ impl Cursor {
                 (_, Some(number)) if directive.modifier_bytes == 0 => out.add_number(vm, number)?,
                 _ => vm.plain_string(value).and_then(|text| self.write_string(vm, directive, text, out))?,
             },
+            b'd' if directive.modifier_bytes == 0 && value.as_int().is_some() => _ = out.add_text(vm, value)?,
             b'd' | b'i' | b'u' | b'o' | b'x' | b'X' => {
                 let integer = vm.check_int(position)?;
                 self.validate(vm, directive)?.write_integer(integer, out);
@@ -158,12 +160,12 @@ fn write_literal(vm: &mut Vm, position: usize, out: &mut Vec<u8>) -> Result<(), 
 
 fn write_quoted(vm: &mut Vm, mut text: &[u8], out: &mut Vec<u8>) -> Result<(), Raised> {
     const LONGEST_ESCAPE: usize = 4;
+    const VERBATIM: Run = Run::avoiding(ByteSet::ranges(&[[0, 31], [127, 127], [b'"'; 2], [b'\\'; 2]]));
     out.push(b'"');
-    while let Some(special) = text.iter().position(|&byte| byte.is_ascii_control() || matches!(byte, b'"' | b'\\')) {
-        out.make_room(vm, special + LONGEST_ESCAPE)?;
-        out.extend_from_slice(&text[..special]);
-        let byte = text[special];
-        text = &text[special + 1..];
+    while let (verbatim, &[byte, ref rest @ ..]) = text.split_at(VERBATIM.end(text, 0)) {
+        out.add(vm, verbatim)?;
+        out.make_room(vm, LONGEST_ESCAPE)?;
+        text = rest;
         match (byte, text) {
             (b'"' | b'\\' | b'\n', _) => out.extend_from_slice(&[b'\\', byte]),
             (_, [b'0'..=b'9', ..]) => _ = write!(out, "\\{byte:03}"),

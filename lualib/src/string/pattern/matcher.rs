@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::byte_set::{ByteSet, Run};
 use super::plain::{find_text, starts_with};
 use super::{MAX_NESTING, Pattern, PatternError, Start, Step};
+use crate::string::byte_set::{ByteSet, Run};
 
 /// How much searching, roughly in attempts, passes between two looks at whether to stop.
 const POLL_INTERVAL: isize = 1 << 14;

@@ -3,7 +3,6 @@
 //! Invariant: a compiled pattern finds the match that plain backtracking would find, and raises an error exactly when
 //! plain backtracking would reach it.
 
-mod byte_set;
 mod cache;
 mod matcher;
 mod optimize;
@@ -15,10 +14,11 @@ mod tests;
 use std::cell::Cell;
 use std::ops::Range;
 
-use byte_set::{ByteSet, Run};
 pub use cache::with_compiled;
 pub use matcher::Matcher;
 pub use plain::{find_text, is_plain};
+
+use super::byte_set::{ByteSet, Run};
 
 const MAX_CAPTURES: usize = 32;
 const MAX_NESTING: u32 = 200;

@@ -1,8 +1,8 @@
 //! Removes attempts that are bound to fail. Every rewrite keeps the first match, its captures and any error.
 
-use super::byte_set::{ByteSet, Run};
 use super::plain::LONGEST_QUICK_NEEDLE;
 use super::{Start, Step};
+use crate::string::byte_set::{ByteSet, Run};
 
 /// What the remaining steps need at the current position in order to match or to raise an error.
 #[derive(Clone, Copy)]

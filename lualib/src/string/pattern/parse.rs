@@ -1,9 +1,9 @@
 //! Pattern text to a straight line of steps. A fault in the text becomes the last step, because Lua reports it only
 //! when matching gets that far.
 
-use super::byte_set::{ByteSet, Run};
 use super::plain::SPECIALS;
 use super::{Capture, MAX_CAPTURES, PatternError, Step};
+use crate::string::byte_set::{ByteSet, Run};
 
 pub struct Parsed {
     pub steps: Vec<Step>,

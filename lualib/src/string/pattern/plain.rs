@@ -2,7 +2,7 @@
 
 use mihir_vm::bytes;
 
-use super::byte_set::ByteSet;
+use crate::string::byte_set::ByteSet;
 
 /// The bytes that make `string.find` read its argument as a pattern.
 pub const SPECIALS: ByteSet = ByteSet::ranges(&[*b"$%", *b"((", *b"*+", *b"-.", *b"??", *b"[[", *b"^^"]);

@@ -87,7 +87,12 @@ enum Stop {
 }
 
 impl Run {
-    pub const EMPTY: Self = Self { set: ByteSet::EMPTY, stop: Stop::OutsideSet };
+    pub const EMPTY: Self = Self::avoiding(ByteSet::ALL);
+
+    /// For a set that lacks several bytes.
+    pub const fn avoiding(ByteSet([a, b, c, d]): ByteSet) -> Self {
+        Self { set: ByteSet([!a, !b, !c, !d]), stop: Stop::OutsideSet }
+    }
 
     pub fn over(set: ByteSet) -> Self {
         let stop = match (!set).only_member() {
