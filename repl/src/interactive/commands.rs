@@ -12,6 +12,7 @@ use super::help;
 use super::session::Session;
 use crate::display::{Role, closest, colour_listing, diagnostic, did_you_mean};
 use crate::failure::Failure;
+use crate::scope::Scope;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Argument {
@@ -71,6 +72,17 @@ pub fn split(entry: &str) -> Option<(&str, &str)> {
 
 pub fn find(name: &str) -> Option<&'static Command> {
     COMMANDS.iter().find(|command| command.name == name)
+}
+
+/// The command that other REPLs have for a word, unless the program has given that word a value.
+pub fn meant_by(session: &mut Session, entry: &str) -> Option<&'static str> {
+    let word = entry.trim_end_matches("()");
+    let command = match word {
+        "help" => ".help",
+        "exit" | "quit" => ".quit",
+        _ => return None,
+    };
+    session.host.enter(|vm| Scope::at_prompt(vm).names(vm).all(|name| name != word)).then_some(command)
 }
 
 pub fn takes_code(name: &str) -> bool {

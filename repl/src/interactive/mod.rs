@@ -22,7 +22,7 @@ use rustyline::error::ReadlineError;
 pub use locals::lasting_locals;
 use session::Session;
 
-use crate::display::Role;
+use crate::display::{Role, did_you_mean};
 use crate::failure::Failure;
 use crate::host::Host;
 use crate::{prompt, signals};
@@ -68,6 +68,9 @@ pub fn run(host: &mut Host) -> Result<(), Failure> {
 fn run_entry(session: &mut Session, entry: &str) -> Result<ControlFlow<()>, Failure> {
     match commands::split(entry) {
         Some((name, argument)) => commands::run(session, name, argument),
+        None if let Some(command) = commands::meant_by(session, entry.trim()) => {
+            Err(Failure::new(did_you_mean(command)))
+        }
         None => entry::pieces(entry)
             .into_iter()
             .try_for_each(|piece| session.run(piece).map(drop))

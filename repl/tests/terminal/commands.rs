@@ -64,6 +64,9 @@ fn misused_commands_say_why() {
         (".load none.lua", "cannot open none.lua: No such file or directory"),
         (".quit now", "usage: .quit"),
         (".5", "0.5"),
+        ("exit", "did you mean '.quit'?"),
+        ("local exit = 1", ""),
+        ("exit", "1"),
     ]);
 }
 
