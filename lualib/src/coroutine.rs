@@ -60,7 +60,7 @@ fn close(vm: &mut Vm) -> NativeResult {
 
 fn status(vm: &mut Vm) -> NativeResult {
     let thread = vm.check_thread(1)?;
-    let name = vm.name(vm.status_name(thread));
+    let name = vm.static_name(vm.status_name(thread));
     vm.ret(name)
 }
 

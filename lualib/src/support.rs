@@ -27,6 +27,12 @@ pub(crate) fn add_intrinsics(
     })
 }
 
+#[inline]
+pub(crate) fn registry_field(vm: &mut Vm, name: &'static str) -> Value {
+    let key = vm.static_name(name);
+    vm.registry().get_str(vm, key)
+}
+
 /// The table that the registry has under `name`, made if there is none.
 pub fn registry_table(vm: &mut Vm, name: &str) -> Result<Table, Raised> {
     if let Some(table) = vm.registry().get_field(vm, name).as_table() {

@@ -195,9 +195,9 @@ impl Vm {
         roots.extend(vm.type_metatables.map(Value::from));
         roots.extend(&vm.gc.to_finalize);
         roots.extend(&vm.anchors.borrow().values);
-        let single_bytes = vm.strings.single_bytes();
+        let strings = vm.strings.roots();
         marker.mark_all(roots);
-        marker.mark_all(single_bytes);
+        marker.mark_all(strings);
     }
 }
 

@@ -90,6 +90,6 @@ fn select(vm: &mut Vm) -> NativeResult {
 
 fn type_of(vm: &mut Vm) -> NativeResult {
     let name = vm.check_any(1)?.type_name();
-    let name = vm.name(name);
+    let name = vm.static_name(name);
     vm.ret(name)
 }

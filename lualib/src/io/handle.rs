@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use mihir_vm::{NativeResult, Raised, Userdata, Value, Vm};
 
 use super::CFile;
+use crate::support::registry_field;
 use crate::system::{ret_exit_status, ret_outcome};
 
 pub(super) const TYPE_NAME: &str = "FILE*";
@@ -40,7 +41,7 @@ impl Handle {
     #[inline]
     pub fn from_value(vm: &mut Vm, value: Value) -> Option<Self> {
         let userdata = value.as_userdata().filter(|userdata| userdata.block().len() >= size_of::<Stream>())?;
-        let expected = vm.registry().get_field(vm, TYPE_NAME).as_table()?;
+        let expected = registry_field(vm, TYPE_NAME).as_table()?;
         (userdata.metatable() == Some(expected)).then_some(Self(userdata))
     }
 

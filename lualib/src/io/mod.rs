@@ -11,7 +11,7 @@ use mihir_vm::{NativeResult, Raised, Return, Table, Value, View, Vm, number};
 pub(crate) use c_file::{CFile, check, exit_status};
 use handle::{Handle, Kind};
 
-use crate::support::{add_functions, check_option, library, registry_table};
+use crate::support::{add_functions, check_option, library, registry_field, registry_table};
 use crate::system::{ret_failure, ret_outcome};
 
 /// The file that `io.read` or `io.write` uses.
@@ -31,7 +31,7 @@ impl DefaultFile {
 
     #[inline]
     fn handle(self, vm: &mut Vm) -> Value {
-        vm.registry().get_field(vm, self.registry_key())
+        registry_field(vm, self.registry_key())
     }
 
     fn set_handle(self, vm: &mut Vm, handle: Value) -> Result<(), Raised> {
@@ -43,8 +43,8 @@ impl DefaultFile {
     fn check_open(self, vm: &mut Vm) -> Result<(Value, CFile), Raised> {
         let handle = self.handle(vm);
         let file = Handle::from_value(vm, handle).and_then(Handle::file);
-        let name = self.registry_key().trim_start_matches("_IO_");
-        Ok((handle, file.ok_or_else(|| vm.error(format_args!("default {name} file is closed")))?))
+        let name = || self.registry_key().trim_start_matches("_IO_");
+        Ok((handle, file.ok_or_else(|| vm.error(format_args!("default {} file is closed", name())))?))
     }
 }
 

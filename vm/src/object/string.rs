@@ -163,11 +163,19 @@ fn widen(hash: u32) -> u64 {
 pub(crate) struct Interner {
     table: HashTable<Str>,
     single_bytes: [Option<Str>; 256],
+    /// A cache by address for [`Vm::static_name`].
+    static_names: [Option<(&'static str, Str)>; STATIC_NAME_SLOTS],
 }
+
+const STATIC_NAME_SLOTS: usize = 128;
 
 impl Interner {
     pub(crate) fn new() -> Self {
-        Self { table: HashTable::with_capacity(800), single_bytes: [None; 256] }
+        Self {
+            table: HashTable::with_capacity(800),
+            single_bytes: [None; 256],
+            static_names: [None; STATIC_NAME_SLOTS],
+        }
     }
 
     fn remove(&mut self, string: Str) {
@@ -185,8 +193,10 @@ impl Interner {
         }
     }
 
-    pub(crate) fn single_bytes(&self) -> [Option<Str>; 256] {
-        self.single_bytes
+    /// The strings that the interner itself keeps alive.
+    pub(crate) fn roots(&self) -> Vec<Str> {
+        let static_names = self.static_names.iter().flatten().map(|&(_, string)| string);
+        self.single_bytes.iter().flatten().copied().chain(static_names).collect()
     }
 }
 
@@ -214,6 +224,20 @@ impl Vm {
         }
         assert!(name.len() <= MAX_INLINE_BYTES, "a name is short");
         self.inline_string(&[name.as_bytes()], name.len(), 0)
+    }
+
+    /// As [`Vm::name`], for a name that a library needs on every call. It is usually found without hashing.
+    #[inline]
+    pub fn static_name(&mut self, name: &'static str) -> Str {
+        let slot = name.as_ptr().addr() % STATIC_NAME_SLOTS;
+        match self.strings.static_names[slot] {
+            Some((cached, string)) if ptr::eq(cached, name) => string,
+            _ => {
+                let string = self.name(name);
+                self.strings.static_names[slot] = Some((name, string));
+                string
+            }
+        }
     }
 
     /// `first` followed by `rest`.
