@@ -2,10 +2,6 @@
 
 use std::mem;
 
-unsafe extern "C" {
-    fn tzset();
-}
-
 #[derive(Clone, Copy)]
 pub(super) enum Zone {
     Local,
@@ -31,10 +27,7 @@ impl Date {
         let filled = unsafe {
             match zone {
                 Zone::Utc => libc::gmtime_r(&timestamp, &mut date.0),
-                Zone::Local => {
-                    tzset();
-                    libc::localtime_r(&timestamp, &mut date.0)
-                }
+                Zone::Local => libc::localtime_r(&timestamp, &mut date.0),
             }
         };
         (!filled.is_null()).then_some(date)
