@@ -32,6 +32,11 @@ use options::{Options, Step, USAGE};
 #[global_allocator]
 static ALLOCATOR: FreeLists<MiMalloc> = FreeLists(MiMalloc);
 
+// Loading the shared unwinder would add a tenth to the run time of a short script.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 /// Tools that look for a Lua read the language version from the start of this line.
 const VERSION: &str = concat!("Lua 5.4 (Mihir ", env!("CARGO_PKG_VERSION"), ")\n");
 
