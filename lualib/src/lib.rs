@@ -20,6 +20,7 @@ mod utf8;
 use mihir_vm::{Raised, Table, Vm};
 
 pub use base::load_chunk;
+pub use os::share_interrupts_of_commands;
 pub use package::ignore_environment;
 pub use source_file::SourceFile;
 pub use support::registry_table;

@@ -1,6 +1,7 @@
 //! Errors on their way to the user: in `lua`'s words, or explained when standard error is a terminal.
 
 use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use mihir_lualib::stdio::write_stderr;
 use mihir_vm::{ErrorKind, Event, NativeFn, NativeResult, Raised, Return, Value, Vm};
@@ -17,9 +18,16 @@ pub enum Failure {
 #[derive(Default)]
 struct LastReport(Option<String>);
 
+static STAYS_PLAIN: AtomicBool = AtomicBool::new(false);
+
 /// Whether errors are explained.
 pub fn has_audience() -> bool {
-    io::stderr().is_terminal()
+    !STAYS_PLAIN.load(Ordering::Relaxed) && io::stderr().is_terminal()
+}
+
+/// Keeps to `lua`'s words from now on, even on a terminal.
+pub fn stop_explaining() {
+    STAYS_PLAIN.store(true, Ordering::Relaxed);
 }
 
 impl Failure {

@@ -44,7 +44,7 @@ const VERSION: &str = concat!("Lua 5.4 (Mihir ", env!("CARGO_PKG_VERSION"), ")\n
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> c_int {
     let arguments: Vec<_> = env::args_os().map(OsStringExt::into_vec).collect();
-    let program = arguments.first().filter(|name| !name.is_empty()).map_or(&b"mihir"[..], Vec::as_slice);
+    let program = program_name(&arguments);
     let usage = || [b"usage: ", program, b" ", USAGE.as_bytes()].concat();
     let options = match Options::parse(&arguments) {
         Ok(options) => options,
@@ -91,14 +91,23 @@ fn run(host: &mut Host, options: &Options, arguments: &[Vec<u8>]) -> Result<(), 
         show_version();
         converse(host)
     } else {
-        host.run_file(None, |_| Ok(()))
+        // As in `lua`, a program that no argument asked for does not affect the exit status.
+        if let Err(failure) = host.run_file(None, |_| Ok(())) {
+            failure.report(Some(program_name(arguments)));
+        }
+        Ok(())
     }
+}
+
+fn program_name(arguments: &[Vec<u8>]) -> &[u8] {
+    arguments.first().filter(|name| !name.is_empty()).map_or(b"mihir", Vec::as_slice)
 }
 
 fn converse(host: &mut Host) -> Result<(), Failure> {
     if interactive::is_available() {
         return interactive::run(host);
     }
+    failure::stop_explaining();
     prompt::run(host);
     Ok(())
 }

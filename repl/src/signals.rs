@@ -21,6 +21,7 @@ pub fn outlast_ctrl_c() {
     OUTLASTS.store(true, Ordering::SeqCst);
     install(libc::SIGINT, insist, 0);
     install(libc::SIGALRM, insist, 0);
+    mihir_lualib::share_interrupts_of_commands();
 }
 
 /// Runs `work`, in which Ctrl-C raises an error. Outside the REPL a second one ends the process, as in `lua`.

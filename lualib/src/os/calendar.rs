@@ -15,6 +15,9 @@ pub(super) struct Date(pub libc::tm);
 unsafe impl Send for Date {}
 
 impl Date {
+    /// `%c` is the longest conversion.
+    pub const MAX_BYTES_PER_FORMAT_BYTE: usize = 32;
+
     pub fn zeroed() -> Self {
         // SAFETY: `tm` holds only integers and a pointer that may be null.
         Self(unsafe { mem::zeroed() })

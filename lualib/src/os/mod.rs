@@ -5,6 +5,7 @@ mod time;
 
 use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, fs, process, ptr};
 
 use mihir_vm::{NativeResult, Raised, Table, Value, View, Vm};
@@ -33,11 +34,24 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     )
 }
 
+static SHARES_INTERRUPTS: AtomicBool = AtomicBool::new(false);
+
+/// C ignores Ctrl-C while it waits for a command, so a loop of commands could not be stopped. From now on a command
+/// that `SIGINT` ends passes the signal on to this process.
+pub fn share_interrupts_of_commands() {
+    SHARES_INTERRUPTS.store(true, Ordering::Relaxed);
+}
+
 fn execute(vm: &mut Vm) -> NativeResult {
     let command = vm.optional(1, Vm::check_str)?.map(|command| c_string(&command));
     flush_printed_lines();
     // SAFETY: the argument is a C string, or null to ask whether there is a shell.
     let status = unsafe { libc::system(command.as_deref().map_or(ptr::null(), CStr::as_ptr)) };
+    if libc::WIFSIGNALED(status) && libc::WTERMSIG(status) == libc::SIGINT && SHARES_INTERRUPTS.load(Ordering::Relaxed)
+    {
+        // SAFETY: no preconditions.
+        unsafe { libc::raise(libc::SIGINT) };
+    }
     if command.is_some() { ret_exit_status(vm, exit_status(status)) } else { vm.ret(status != 0) }
 }
 

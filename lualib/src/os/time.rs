@@ -66,6 +66,7 @@ pub(super) fn date(vm: &mut Vm) -> NativeResult {
         vm.push(table);
         return vm.suspend(async move |mut task| store_fields(&mut task, date).await.map(|()| Return::values(1)));
     }
+    vm.check_memory(format.len().saturating_mul(Date::MAX_BYTES_PER_FORMAT_BYTE))?;
     match date.format(format) {
         Ok(text) => vm.ret_bytes(&text),
         Err(rest) => Err(vm.arg_error_bytes(1, &[b"invalid conversion specifier '%", rest, b"'"].concat())),

@@ -4,8 +4,9 @@ mod c_library;
 mod search_path;
 mod searchers;
 
-use bstr::ByteSlice;
 use mihir_vm::{NativeResult, Raised, Return, Table, Task, Value, Vm};
+
+use search_path::Search;
 
 use crate::support::{library, named, opt_bytes, pop_into_entry, push_entry, registry_table};
 
@@ -44,10 +45,11 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
 fn search(vm: &mut Vm) -> NativeResult {
     let (name, path) = (vm.check_str(1)?, vm.check_str(2)?);
     let (separator, replacement) = (opt_bytes(vm, 3, b".")?, opt_bytes(vm, 4, b"/")?);
-    let name = if separator.is_empty() { name.to_vec() } else { name.replace(separator, replacement) };
-    match search_path::find(&name, &path) {
-        Ok(file) => vm.ret_bytes(&file),
-        Err(tried) => {
+    let name =
+        if separator.is_empty() { name.to_vec() } else { search_path::replace(vm, &name, separator, replacement)? };
+    match search_path::find(vm, &name, &path)? {
+        Search::Found(file) => vm.ret_bytes(&file),
+        Search::Missing(tried) => {
             let tried = vm.string(&tried)?;
             vm.ret_all([Value::NIL, tried.into()])
         }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::os::unix::ffi::OsStringExt;
 
 use bstr::ByteSlice;
+use mihir_vm::{Raised, Vm};
 
 use crate::system::os_str;
 
@@ -32,11 +33,26 @@ pub(super) fn from_environment(name: &str, default: &str) -> Option<Vec<u8>> {
     Some(bstr::join(";", [before, default.as_bytes(), after].into_iter().filter(|part| !part.is_empty())))
 }
 
-/// The first readable file that `path` gives for `name`, or else the list of files tried.
-pub(super) fn find(name: &[u8], path: &[u8]) -> Result<Vec<u8>, Vec<u8>> {
-    let files = path.replace("?", name);
-    match files.split_str(";").find(|file| File::open(os_str(file)).is_ok()) {
-        Some(file) => Ok(file.to_vec()),
-        None => Err([b"no file '", &files.replace(";", "'\n\tno file '")[..], b"'"].concat()),
-    }
+pub(super) enum Search {
+    Found(Vec<u8>),
+    /// The list of files tried, as a message.
+    Missing(Vec<u8>),
+}
+
+/// Looks for the first readable file that `path` gives for `name`.
+pub(super) fn find(vm: &mut Vm, name: &[u8], path: &[u8]) -> Result<Search, Raised> {
+    let files = replace(vm, path, b"?", name)?;
+    Ok(match files.split_str(";").find(|file| File::open(os_str(file)).is_ok()) {
+        Some(file) => Search::Found(file.to_vec()),
+        None => Search::Missing([b"no file '", &*replace(vm, &files, b";", b"'\n\tno file '")?, b"'"].concat()),
+    })
+}
+
+/// The program chooses all three strings, so the result can be far larger than any of them.
+pub(super) fn replace(vm: &mut Vm, text: &[u8], old: &[u8], new: &[u8]) -> Result<Vec<u8>, Raised> {
+    // The result is copied into a message, and that into a string.
+    const COPIES: usize = 3;
+    let size = text.find_iter(old).count().saturating_mul(new.len()).saturating_add(text.len());
+    vm.check_memory(size.saturating_mul(COPIES))?;
+    Ok(text.replace(old, new))
 }

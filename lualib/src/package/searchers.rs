@@ -3,8 +3,9 @@
 use bstr::ByteSlice;
 use mihir_vm::{NativeFn, NativeResult, Raised, Return, Table, Value, Vm};
 
+use super::PRELOAD;
 use super::c_library::{self, Stage};
-use super::{PRELOAD, search_path};
+use super::search_path::{self, Search};
 use crate::base::load_file;
 use crate::support::{named, push_entry};
 
@@ -78,9 +79,9 @@ fn with_file(
         let vm = task.vm();
         let path = vm.pop().as_str().ok_or_else(|| vm.error(format_args!("'package.{field}' must be a string")))?;
         let name = vm.check_str(1)?;
-        match search_path::find(&stem, &path) {
-            Ok(file) => load(vm, &name, &file),
-            Err(tried) => vm.ret_bytes(&tried),
+        match search_path::find(vm, &stem, &path)? {
+            Search::Found(file) => load(vm, &name, &file),
+            Search::Missing(tried) => vm.ret_bytes(&tried),
         }
     })
 }

@@ -6,6 +6,7 @@ use rustyline::{Cmd, ConditionalEventHandler, Event, EventContext, KeyCode, KeyE
 
 use super::entry;
 use super::indent::{self, STEP};
+use crate::syntax;
 
 /// Text to put in place of everything from `start` to the cursor.
 pub struct Rewrite {
@@ -49,11 +50,16 @@ impl ConditionalEventHandler for Keys {
                 Some(if submits { Cmd::AcceptLine } else { break_line(before, after) })
             }
             KeyEvent(KeyCode::Enter, Modifiers::ALT) => Some(break_line(before, after)),
+            KeyEvent(KeyCode::Tab, Modifiers::NONE) if is_in_long_string(before) => Some(Cmd::Insert(1, "\t".into())),
             KeyEvent(KeyCode::Tab, Modifiers::NONE) if line.trim().is_empty() => Some(Cmd::Insert(1, STEP.into())),
             KeyEvent(KeyCode::Char(typed), Modifiers::NONE) => self.reindent(before, typed),
             _ => None,
         }
     }
+}
+
+fn is_in_long_string(before: &str) -> bool {
+    syntax::tokenize(before).last().is_some_and(|last| last.is_open && last.text.starts_with('['))
 }
 
 fn break_line(before: &str, after: &str) -> Cmd {

@@ -16,6 +16,20 @@ fn syntax_error_has_a_position() {
 }
 
 #[test]
+fn standard_input_sets_the_status_only_when_named() {
+    for (arguments, code) in [(&["-"][..], 1), (&[], 0)] {
+        let outcome = Sandbox::new().mihir(arguments).write_stdin("x = = 1").assert();
+        outcome.code(code).stderr("mihir: stdin:1: unexpected symbol near '='\n");
+    }
+}
+
+#[test]
+fn an_oversized_search_is_a_catchable_error() {
+    let program = "print(pcall(package.searchpath, ('x'):rep(1 << 24), ('?'):rep(1 << 24)))";
+    Sandbox::new().mihir(&["-e", program]).assert().success().stdout("false\tnot enough memory\n");
+}
+
+#[test]
 fn error_object_is_described() {
     let sandbox = Sandbox::new();
     let described = "error(setmetatable({}, {__tostring = function() return 'mine' end}))";

@@ -31,6 +31,7 @@ fn a_block_is_indented_then_recalled_and_edited_whole() {
 fn expressions_and_long_strings_span_lines() {
     let mut terminal = Terminal::repl();
     assert_eq!(terminal.enter("1 +\n2"), "3");
+    assert_eq!(terminal.enter("[[\n\ta]]"), r#""\ta""#);
     assert_eq!(terminal.enter("{[[a\nend]],\n2}"), r#"{ "a\nend", 2 }"#);
     assert_eq!(terminal.finish(&format!("{CTRL_L}x = 1\x1B\rprint(x)\r")), "> x = 1\n  print(x)\n1");
 }

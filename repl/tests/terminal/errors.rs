@@ -58,6 +58,17 @@ fn messages_cannot_control_the_terminal() {
 }
 
 #[test]
+fn a_dumb_terminal_gets_the_plain_prompt_and_errors() {
+    let home = TempDir::new().unwrap();
+    let mut command = mihir(home.path());
+    command.env("TERM", "dumb");
+    let mut terminal = Terminal::spawn(command);
+    terminal.wait_for(">");
+    terminal.press("prnt()\r");
+    terminal.wait_for("(global 'prnt')\nstack traceback:\n        stdin:1: in main chunk\n        [C]: in ?\n>");
+}
+
+#[test]
 fn scripts_get_the_same_reports() {
     let home = TempDir::new().unwrap();
     for (source, report) in [

@@ -13,6 +13,7 @@ fn ctrl_c_stops_any_code_and_keeps_the_state() {
         "while true do pcall(spin) end",
         "setmetatable({}, {__tostring = spin})",
         "print('spinning') while true do io.read() end",
+        "while true do os.execute('echo spinning; exec /bin/sleep 100') end",
     ] {
         terminal.finish(&format!("{CTRL_L}{CTRL_C}"));
         terminal.press(&format!("{entry}\r"));
