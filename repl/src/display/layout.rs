@@ -62,16 +62,14 @@ impl Node {
         Text { painted, width: self.flat_width }
     }
 
-    /// Several values: on one line if they fit, else one below the other.
+    /// Several values, as the items of a group without its braces.
     pub fn render_all(nodes: &[Node], width: usize) -> String {
-        let fits = nodes.iter().map(|node| node.flat_width + ", ".len()).sum::<usize>() <= width;
-        nodes.iter().map(|node| node.render(width)).collect::<Vec<_>>().join(if fits { ", " } else { ",\n" })
-    }
-
-    fn render(&self, width: usize) -> String {
+        if nodes.iter().map(|node| node.flat_width + ", ".len()).sum::<usize>() <= width {
+            return nodes.iter().map(|node| node.flat().painted).collect::<Vec<_>>().join(", ");
+        }
         let mut out = String::new();
-        self.write(&mut out, 0, width);
-        out
+        Self::write_items(nodes, &mut out, 0, width);
+        out["\n".len()..out.len() - ",".len()].to_owned()
     }
 
     fn write_flat(&self, out: &mut String) {
@@ -92,6 +90,13 @@ impl Node {
         };
         *out += &self.head.painted;
         *out += "{";
+        Self::write_items(items, out, indent + INDENT, width);
+        new_line(out, indent);
+        *out += "}";
+    }
+
+    /// Starts on a new line, and puts a comma after each item.
+    fn write_items(items: &[Node], out: &mut String, indent: usize, width: usize) {
         // Where the line ends, while it may take more leaves.
         let mut packed_to = None;
         for item in items {
@@ -101,14 +106,12 @@ impl Node {
                     *out += " ";
                     column + 1
                 }
-                _ => new_line(out, indent + INDENT),
+                _ => new_line(out, indent),
             };
-            item.write(out, indent + INDENT, width);
+            item.write(out, indent, width);
             *out += ",";
             packed_to = item.is_packable.then(|| item_end(start));
         }
-        new_line(out, indent);
-        *out += "}";
     }
 }
 

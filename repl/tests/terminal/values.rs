@@ -24,6 +24,7 @@ fn huge_values_are_cut_short() {
     let list = terminal.enter("local t = {} for i = 1, 1e6 do t[i] = i end return t");
     assert!(list.starts_with("{\n  1, 2, 3,") && list.ends_with("... 999900 more,\n}"), "{list}");
     assert!(list.lines().all(|line| line.len() <= COLUMNS.into() && (line.len() == 1 || line.ends_with(','))));
+    assert_eq!(terminal.enter("table.unpack({}, 1, 300)").lines().count(), 7);
     let deep = terminal.enter("local t for i = 1, 1e5 do t = {t} end return t");
     assert_eq!(deep, "{ { { { { { { ... 1 more } } } } } } }");
     assert!(terminal.enter("('x'):rep(1e6)").replace('\n', "").ends_with("996000 more bytes"));
