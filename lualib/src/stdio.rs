@@ -68,6 +68,7 @@ pub(crate) fn deliver_line() {
 }
 
 /// Flushes printed lines that are still waiting in the buffer.
+#[inline]
 pub extern "C" fn flush_printed_lines() {
     if FLUSH_OWED.load(Ordering::SeqCst) {
         flush_stdout();

@@ -10,27 +10,44 @@ use crate::display::{Palette, diagnostic, sources};
 use crate::failure::{self, Failure};
 use crate::options::Options;
 use crate::signals;
+use crate::timer::Timer;
 
 pub struct Host<'a> {
     state: State,
     options: &'a Options<'a>,
     arguments: &'a [Vec<u8>],
+    timer: Option<Timer>,
+    /// At a prompt the time limit is for each entry, and otherwise for the whole run.
+    times_each_call: bool,
 }
 
 impl<'a> Host<'a> {
     pub fn new(options: &'a Options<'a>, arguments: &'a [Vec<u8>]) -> Self {
-        Self { state: State::default(), options, arguments }
+        Self { state: State::default(), options, arguments, timer: None, times_each_call: false }
     }
 
     /// Applies the settings of the command line, and opens the libraries and `arg`.
     pub fn open(&mut self) -> Result<(), Failure> {
         let Self { options, arguments, .. } = *self;
+        if let Some(limit) = options.timeout {
+            let timer = Timer::new(self.enter(Vm::interrupter), limit, &arguments[0])?;
+            if !self.times_each_call {
+                timer.start();
+            }
+            self.timer = Some(timer);
+        }
         self.attempt(|vm| {
             configure(vm, options);
             if options.ignore_environment {
                 mihir_lualib::ignore_environment(vm)?;
             }
-            mihir_lualib::open_all(vm)?;
+            if options.sandbox {
+                mihir_lualib::open_sandboxed(vm)?;
+            } else {
+                // SAFETY: the binary exports the API, and without `--sandbox` its user trusts the scripts.
+                unsafe { mihir_lualib::capi::enable(vm, install_jit) };
+                mihir_lualib::open_all(vm)?;
+            }
             let table = vm.new_table();
             for (index, argument) in (-(options.script.unwrap_or(0) as i64)..).zip(arguments) {
                 let argument = vm.string(argument)?;
@@ -40,10 +57,29 @@ impl<'a> Host<'a> {
         })
     }
 
+    /// Fails if the time limit has been reached.
+    pub fn check_time(&self) -> Result<(), Failure> {
+        self.timer.as_ref().map_or(Ok(()), Timer::check)
+    }
+
+    /// Gives each call from now on a time limit of its own.
+    pub fn time_each_call(&mut self) {
+        self.times_each_call = true;
+        self.timer.iter().for_each(Timer::stop);
+    }
+
+    /// Runs Lua code that Ctrl-C or the time limit can stop, and says whether it was in time.
+    fn supervise<R>(&mut self, work: impl FnOnce(&mut State) -> R) -> (R, Result<(), Failure>) {
+        let interrupter = self.enter(Vm::interrupter);
+        let own_timer = self.timer.as_ref().filter(|_| self.times_each_call).inspect(|timer| timer.start());
+        let outcome = (signals::interruptible(&interrupter, || work(&mut self.state)), self.check_time());
+        own_timer.inspect(|timer| timer.stop());
+        outcome
+    }
+
     /// Runs pending closes and finalizers, and lets the JIT report.
     pub fn close(&mut self) {
-        let interrupter = self.enter(Vm::interrupter);
-        signals::interruptible(&interrupter, || self.state.close());
+        _ = self.supervise(State::close);
         self.enter(Vm::finish_jit);
     }
 
@@ -106,28 +142,28 @@ impl<'a> Host<'a> {
 
     /// Calls the first value of the frame with the others. Ctrl-C interrupts it, and its errors get a traceback.
     pub fn call(&mut self) -> Result<(), Failure> {
-        let (values, interrupter) = self.enter(|vm| {
+        let values = self.enter(|vm| {
             let (handler, base) = (vm.new_function(failure::message_handler()), vm.new_function(call_first));
             vm.insert_arg(1, base);
             vm.insert_arg(1, handler);
-            (vm.arg_count() - 2, vm.interrupter())
+            vm.arg_count() - 2
         });
-        let outcome = signals::interruptible(&interrupter, || self.state.call(values, None, Some(1)));
+        let (outcome, in_time) = self.supervise(|state| state.call(values, None, Some(1)));
         self.enter(|vm| {
             vm.cancel_interrupts();
             vm.args_mut().rotate_left(1);
             vm.pop();
             outcome.map_err(|kind| {
                 let error = vm.pop();
-                Failure::from_call(vm, kind, error)
+                in_time.err().unwrap_or_else(|| Failure::from_call(vm, kind, error))
             })
         })
     }
 
     /// Calls the first value of the frame with the others, and gives only the message of an error.
     pub fn call_plainly(&mut self) -> Result<(), Vec<u8>> {
-        let (arguments, interrupter) = self.enter(|vm| (vm.arg_count() - 1, vm.interrupter()));
-        let outcome = signals::interruptible(&interrupter, || self.state.call(arguments, None, None));
+        let arguments = self.enter(|vm| vm.arg_count() - 1);
+        let (outcome, _) = self.supervise(|state| state.call(arguments, None, None));
         self.enter(|vm| {
             vm.cancel_interrupts();
             outcome.map_err(|_| {
@@ -138,7 +174,12 @@ impl<'a> Host<'a> {
     }
 }
 
+/// For the process's own state, and for those that C modules make.
+fn install_jit(_vm: &mut Vm) {}
+
 fn configure(vm: &mut Vm, options: &Options) {
+    install_jit(vm);
+    options.max_memory.inspect(|&bytes| vm.set_memory_limit(bytes));
     let defaults = vm.jit_settings();
     vm.set_jit_settings(JitSettings {
         mode: options.jit.unwrap_or(defaults.mode),

@@ -13,6 +13,7 @@ mod prompt;
 mod scope;
 mod signals;
 mod syntax;
+mod timer;
 
 use std::env;
 use std::ffi::c_int;
@@ -37,6 +38,8 @@ static ALLOCATOR: FreeLists<MiMalloc> = FreeLists(MiMalloc);
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
 
+mihir_lualib::export_c_api!();
+
 /// Tools that look for a Lua read the language version from the start of this line.
 const VERSION: &str = concat!("Lua 5.4 (Mihir ", env!("CARGO_PKG_VERSION"), ")\n");
 
@@ -60,11 +63,15 @@ extern "C" fn main() -> c_int {
     // The system takes the heap back faster than it could be dropped.
     let mut host = ManuallyDrop::new(Host::new(&options, &arguments));
     let outcome = run(&mut host, &options, &arguments);
-    if let Err(failure) = &outcome {
-        failure.report(Some(program));
-    }
+    let report = |failure: &Failure| failure.report(Some(program));
+    let outcome = outcome.inspect_err(report);
     host.close();
-    if outcome.is_ok() { libc::EXIT_SUCCESS } else { libc::EXIT_FAILURE }
+    // Finalizers count towards the time limit.
+    if outcome.and_then(|()| host.check_time().inspect_err(report)).is_ok() {
+        libc::EXIT_SUCCESS
+    } else {
+        libc::EXIT_FAILURE
+    }
 }
 
 fn run(host: &mut Host, options: &Options, arguments: &[Vec<u8>]) -> Result<(), Failure> {
@@ -104,6 +111,7 @@ fn program_name(arguments: &[Vec<u8>]) -> &[u8] {
 }
 
 fn converse(host: &mut Host) -> Result<(), Failure> {
+    host.time_each_call();
     if interactive::is_available() {
         return interactive::run(host);
     }

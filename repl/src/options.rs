@@ -1,6 +1,7 @@
 //! The command line. Its grammar is `lua`'s, where options end at the script and `-e` and `-l` keep their order.
 
 use std::fmt;
+use std::time::Duration;
 
 use bstr::{BStr, ByteSlice};
 use mihir_vm::JitMode;
@@ -19,6 +20,9 @@ Available options are:
   -                stop handling options and execute stdin
   --help           show this text
   --list file      print the bytecode of 'file' without running it
+  --sandbox        deny files, processes, the environment, C modules and debug
+  --max-memory=n   limit Lua's memory to n bytes, or as in 64K, 64M and 1G
+  --timeout=n      stop with an error after n seconds
   --jit=mode       compile hot code (on), nothing (off) or everything (eager)
   --jit-log        report each compilation, deoptimisation and invalidation
   --dump-ir        print the IR of each function as it is compiled
@@ -41,6 +45,9 @@ pub struct Options<'a> {
     pub show_help: bool,
     pub ignore_environment: bool,
     pub list: Option<&'a [u8]>,
+    pub sandbox: bool,
+    pub max_memory: Option<usize>,
+    pub timeout: Option<Duration>,
     pub jit: Option<JitMode>,
     pub jit_log: bool,
     pub dump_ir: bool,
@@ -62,6 +69,8 @@ pub enum UsageError<'a> {
     Unrecognized(&'a BStr),
     NeedsArgument(&'a BStr),
     UnknownJitMode(&'a BStr),
+    BadSize(&'a BStr),
+    BadSeconds(&'a BStr),
 }
 
 impl<'a> Options<'a> {
@@ -92,6 +101,11 @@ impl<'a> Options<'a> {
                 b"--escape-report" => options.escape_report = true,
                 b"--perf-map" => options.perf_map = true,
                 b"--gc-stress" => options.gc_stress = true,
+                b"--sandbox" => (options.sandbox, options.ignore_environment) = (true, true),
+                b"--max-memory" => options.max_memory = Some(size(value(b"")?)?),
+                _ if let Some(text) = argument.strip_prefix(b"--max-memory=") => options.max_memory = Some(size(text)?),
+                b"--timeout" => options.timeout = Some(seconds(value(b"")?)?),
+                _ if let Some(text) = argument.strip_prefix(b"--timeout=") => options.timeout = Some(seconds(text)?),
                 b"--jit" => options.jit = Some(jit_mode(value(b"")?)?),
                 _ if let Some(mode) = argument.strip_prefix(b"--jit=") => options.jit = Some(jit_mode(mode)?),
                 b"--" => {
@@ -134,11 +148,33 @@ fn jit_mode(name: &[u8]) -> Result<JitMode, UsageError<'_>> {
     }
 }
 
+fn size(text: &[u8]) -> Result<usize, UsageError<'_>> {
+    let (count, shift) = match text {
+        [count @ .., b'K' | b'k'] => (count, 10),
+        [count @ .., b'M' | b'm'] => (count, 20),
+        [count @ .., b'G' | b'g'] => (count, 30),
+        count => (count, 0),
+    };
+    let bytes = positive_number(count).map(|count| (count * f64::from(1 << shift)) as usize);
+    bytes.ok_or(UsageError::BadSize(text.as_bstr()))
+}
+
+fn seconds(text: &[u8]) -> Result<Duration, UsageError<'_>> {
+    let duration = positive_number(text).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or(UsageError::BadSeconds(text.as_bstr()))
+}
+
+fn positive_number(text: &[u8]) -> Option<f64> {
+    text.to_str().ok()?.parse().ok().filter(|&number: &f64| number > 0.0 && number.is_finite())
+}
+
 impl fmt::Display for UsageError<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Unrecognized(option) => write!(out, "unrecognized option '{option}'"),
             Self::NeedsArgument(option) => write!(out, "'{option}' needs argument"),
+            Self::BadSize(size) => write!(out, "'--max-memory' must be a size such as 64M, not '{size}'"),
+            Self::BadSeconds(time) => write!(out, "'--timeout' must be a positive number of seconds, not '{time}'"),
             Self::UnknownJitMode(mode) => write!(out, "'--jit' must be on, off or eager, not '{mode}'"),
         }
     }

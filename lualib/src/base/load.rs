@@ -7,6 +7,14 @@ use crate::support::opt_bytes;
 
 const ANY_MODE: &[u8] = b"bt";
 
+#[derive(Default)]
+struct RefusesBinary(bool);
+
+/// Binary chunks are allowed at first. A crafted one can break the VM's safety.
+pub fn allow_binary_chunks(vm: &mut Vm, allowed: bool) {
+    *vm.extension() = RefusesBinary(!allowed);
+}
+
 /// Loads source or a binary chunk as a function that sees the globals.
 pub fn load_chunk(vm: &mut Vm, chunk: &[u8], name: &[u8]) -> Result<Closure, Raised> {
     load_chunk_as(vm, chunk, name, ANY_MODE, None)
@@ -22,7 +30,8 @@ fn load_file_as(vm: &mut Vm, path: Option<&[u8]>, mode: &[u8], environment: Opti
     load_chunk_as(vm, file.chunk(), &file.chunk_name, mode, environment)
 }
 
-fn load_chunk_as(
+/// As `load` does with a string, a name, a mode and perhaps an environment.
+pub fn load_chunk_as(
     vm: &mut Vm,
     chunk: &[u8],
     name: &[u8],
@@ -32,6 +41,8 @@ fn load_chunk_as(
     let kind = if is_binary(chunk) { "binary" } else { "text" }.as_bytes();
     let function = if !mode.contains(&kind[0]) {
         Err([b"attempt to load a ", kind, b" chunk (mode is '", mode, b"')"].concat())
+    } else if is_binary(chunk) && vm.extension::<RefusesBinary>().0 {
+        Err(b"attempt to load a binary chunk (mode is 't')".to_vec())
     } else if is_binary(chunk) {
         bytecode::undump(chunk, name).map_err(|error| error.message)
     } else {

@@ -7,8 +7,8 @@ mod text;
 
 use mihir_vm::{Intrinsic, NativeResult, Raised, Return, Table, Value, Vm};
 
-pub use load::load_chunk;
 pub(crate) use load::load_file;
+pub use load::{allow_binary_chunks, load_chunk, load_chunk_as};
 
 use crate::support::{add_functions, add_intrinsics};
 

@@ -33,8 +33,14 @@ pub(super) fn getinfo(vm: &mut Vm) -> NativeResult {
 }
 
 /// The chunk name of a Lua function, or the stand-in for a native one.
-pub(super) fn source_of(function: Option<&Function>) -> &[u8] {
+pub(crate) fn source_of(function: Option<&Function>) -> &[u8] {
     function.map_or(b"=[C]", |function| function.source.as_deref().unwrap_or(b"=?"))
+}
+
+pub(crate) fn active_lines(vm: &mut Vm, code: &Function) -> Result<Table, Raised> {
+    let lines = vm.new_table();
+    code.lines.iter().try_for_each(|&line| lines.set_int(vm, line.into(), true.into()))?;
+    Ok(lines)
 }
 
 struct Info<'a> {
@@ -87,8 +93,7 @@ impl Info<'_> {
     }
 
     fn add_active_lines(&mut self, code: &Function) -> Result<(), Raised> {
-        let lines = self.vm.new_table();
-        code.lines.iter().try_for_each(|&line| lines.set_int(self.vm, line.into(), true.into()))?;
+        let lines = active_lines(self.vm, code)?;
         self.set("activelines", lines)
     }
 

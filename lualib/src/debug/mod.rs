@@ -9,7 +9,9 @@ mod variable;
 use mihir_vm::{Frame, NativeFn, NativeResult, Raised, Table, Thread, Value, Vm};
 
 use crate::support::{check_metatable, library};
+pub(crate) use info::{active_lines, source_of};
 pub use traceback::traceback;
+pub(crate) use variable::{parameter_name, upvalue_address};
 
 const FUNCTIONS: &[(&str, NativeFn)] = &[
     ("debug", console::debug),

@@ -44,14 +44,17 @@ pub(super) fn setupvalue(vm: &mut Vm) -> NativeResult {
 
 pub(super) fn upvalueid(vm: &mut Vm) -> NativeResult {
     let (function, index) = check_upvalue(vm, 1)?;
-    let address = match function.view() {
+    vm.ret(upvalue_address(function, index).map(Value::light_userdata))
+}
+
+pub(crate) fn upvalue_address(function: Value, index: usize) -> Option<usize> {
+    match function.view() {
         View::Closure(closure) if index < closure.proto().upvalue_count() => {
             Some(closure.cell(UpvalueId(index as u8)).address() as usize)
         }
         View::Native(native) => native.upvalues().get(index).map(|slot| slot.as_ptr().addr()),
         _ => None,
-    };
-    vm.ret(address.map(Value::light_userdata))
+    }
 }
 
 pub(super) fn upvaluejoin(vm: &mut Vm) -> NativeResult {
@@ -67,7 +70,7 @@ pub(super) fn upvaluejoin(vm: &mut Vm) -> NativeResult {
     Ok(Return::NOTHING)
 }
 
-fn parameter_name(closure: Closure, index: usize) -> Option<Rc<str>> {
+pub(crate) fn parameter_name(closure: Closure, index: usize) -> Option<Rc<str>> {
     let function = closure.proto().function();
     function.locals.iter().take(function.params.into()).nth(index)?.name.clone()
 }

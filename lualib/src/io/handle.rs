@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use mihir_vm::{NativeResult, Raised, Userdata, Value, Vm};
 
 use super::CFile;
+use crate::capi::{CFunction, c_function};
 use crate::support::registry_field;
 use crate::system::{ret_exit_status, ret_outcome};
 
@@ -81,8 +82,19 @@ impl Handle {
                 // SAFETY: the handle had the only lasting copy.
                 ret_exit_status(vm, unsafe { file.wait() })
             }
-            // SAFETY: the handle had the only lasting copy.
-            Stream { file: Some(file), closer: 1.. } => ret_outcome(vm, unsafe { file.close() }, None),
+            Stream { file: Some(file), closer } if closer == Kind::File as usize => {
+                // SAFETY: the handle had the only lasting copy.
+                ret_outcome(vm, unsafe { file.close() }, None)
+            }
+            Stream { file, closer } if closer > Kind::Standard as usize => {
+                self.replace(Stream { file, closer: 0 });
+                // SAFETY: C code made this handle, and gave it a `lua_CFunction`.
+                let closer = c_function(vm, unsafe { std::mem::transmute::<usize, CFunction>(closer) });
+                vm.set_arg_count(0);
+                vm.push(closer);
+                vm.push(self.0);
+                vm.tail_call()
+            }
             _ => vm.ret(true),
         }
     }

@@ -125,7 +125,7 @@ fn close_given_or_default(vm: &mut Vm) -> NativeResult {
 }
 
 fn discard(vm: &mut Vm) -> NativeResult {
-    Handle::check(vm, 1)?.close(vm).map(|_| Return::NOTHING)
+    Handle::check(vm, 1)?.close(vm)
 }
 
 fn flush(vm: &mut Vm) -> NativeResult {

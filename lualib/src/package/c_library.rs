@@ -3,15 +3,18 @@
 use bstr::ByteSlice;
 use mihir_vm::{NativeResult, Value, Vm};
 
-pub(super) struct Failure {
+use crate::capi::find_function;
+
+pub(crate) struct Failure {
     pub stage: Stage,
     pub message: Vec<u8>,
 }
 
 /// What `package.loadlib` failed at.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(crate) enum Stage {
     Unsupported,
+    Open,
     Symbol,
 }
 
@@ -22,6 +25,7 @@ pub(super) fn load_lib(vm: &mut Vm) -> NativeResult {
         Err(Failure { stage, message }) => {
             let stage = vm.name(match stage {
                 Stage::Unsupported => "absent",
+                Stage::Open => "open",
                 Stage::Symbol => "init",
             });
             let message = vm.string(&message)?;
@@ -35,8 +39,4 @@ pub(super) fn find_opener(vm: &mut Vm, path: &[u8], module: &[u8]) -> Result<Val
     let mut find = |name: &[u8]| find_function(vm, path, &[b"luaopen_", &*name.replace(".", "_")].concat());
     let Some((before, after)) = module.split_once_str("-") else { return find(module) };
     find(before).or_else(|failure| if failure.stage == Stage::Symbol { find(after) } else { Err(failure) })
-}
-
-fn find_function(_: &mut Vm, _path: &[u8], _symbol: &[u8]) -> Result<Value, Failure> {
-    Err(Failure { stage: Stage::Unsupported, message: b"dynamic libraries are not supported".to_vec() })
 }

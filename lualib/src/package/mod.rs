@@ -6,6 +6,7 @@ mod searchers;
 
 use mihir_vm::{NativeResult, Raised, Return, Table, Task, Value, Vm};
 
+pub(crate) use c_library::{Failure, Stage};
 use search_path::Search;
 
 use crate::support::{library, named, opt_bytes, pop_into_entry, push_entry, registry_table};

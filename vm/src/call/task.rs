@@ -309,7 +309,7 @@ impl Vm {
     }
 
     /// Replaces the operands with the result and returns true, or with the call of a metamethod.
-    fn begin_operation(&mut self, operation: Operation) -> Result<bool, Raised> {
+    pub fn begin_operation(&mut self, operation: Operation) -> Result<bool, Raised> {
         let below = self.arg_count() - operation.operands();
         let operands = pad_operands(&self.args()[below..]);
         let outcome = self.operate(operation, operands).map_err(|fault| self.raise_fault(fault, None))?;

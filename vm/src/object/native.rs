@@ -100,7 +100,7 @@ impl Native {
         self.data().token
     }
 
-    pub(crate) fn is_hidden(self) -> bool {
+    pub fn is_hidden(self) -> bool {
         self.data().hidden
     }
 
@@ -136,7 +136,11 @@ impl Vm {
 
     /// A function that the debug library and error levels do not see.
     pub fn new_hidden_function(&mut self, function: NativeFn) -> Native {
-        self.new_native(NativeData { proto: None, function, token: 0, intrinsic: None, hidden: true, upvalues: 0 }, &[])
+        self.new_hidden_function_with_token(function, 0)
+    }
+
+    pub fn new_hidden_function_with_token(&mut self, function: NativeFn, token: usize) -> Native {
+        self.new_native(NativeData { proto: None, function, token, intrinsic: None, hidden: true, upvalues: 0 }, &[])
     }
 
     fn new_native(&mut self, head: NativeData, upvalues: &[Value]) -> Native {

@@ -72,6 +72,12 @@ impl Vm {
         self.top = self.base.wrapping_add(count);
     }
 
+    /// Drops the values past the first `count`.
+    #[inline(always)]
+    pub fn truncate_args(&mut self, count: usize) {
+        self.top = self.base.wrapping_add(count.min(self.arg_count()));
+    }
+
     /// Moves `value` in at a position, and those from there up by one.
     pub fn insert_arg(&mut self, position: usize, value: impl Into<Value>) {
         self.push(value);
