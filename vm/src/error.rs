@@ -183,8 +183,11 @@ impl Vm {
         self.raise_message(text)
     }
 
+    /// Also asks for a collection, to find the room that unwinding frees.
     #[cold]
     pub fn out_of_memory(&mut self) -> Raised {
+        self.gc.is_recovering = true;
+        self.poll.request(Request::Collect);
         self.raise_as(ErrorKind::Memory, self.memory_message().into())
     }
 

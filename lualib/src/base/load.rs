@@ -46,7 +46,7 @@ pub fn load_chunk_as(
     } else if is_binary(chunk) {
         bytecode::undump(chunk, name).map_err(|error| error.message)
     } else {
-        compiler::compile(chunk, name).map_err(|error| error.message)
+        compiler::compile_within(chunk, name, vm.memory_room()).map_err(|error| error.message)
     };
     let function = function.map_err(|message| vm.raise_message(message))?;
     vm.load(function, environment.unwrap_or(vm.globals().into()))

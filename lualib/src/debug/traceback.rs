@@ -33,10 +33,12 @@ pub(super) fn with_message(vm: &mut Vm) -> NativeResult {
     if !message.is_nil() && message.as_str().is_none() && message.as_number().is_none() {
         return vm.ret(message);
     }
-    let mut text = vm.optional(first, Vm::check_str)?.map_or(Vec::new(), |message| [message.bytes(), b"\n"].concat());
+    let message = vm.optional(first, Vm::check_str)?;
     let level = vm.opt_int(first + 1, i64::from(thread == vm.current_thread()))?;
-    text.extend(traceback(vm, thread, level.try_into().unwrap_or(usize::MAX)));
-    vm.ret_bytes(&text)
+    let text = traceback(vm, thread, level.try_into().unwrap_or(usize::MAX));
+    let Some(message) = message else { return vm.ret_bytes(&text) };
+    let joined = vm.append(message, &[b"\n", &*text].concat())?;
+    vm.ret(joined)
 }
 
 fn describe_frame(vm: &mut Vm, frame: &Frame, text: &mut Vec<u8>) {

@@ -35,14 +35,15 @@ pub struct UndumpError {
 
 /// `strip` leaves out the chunk name, lines and the names of variables.
 pub fn dump(function: &Function, strip: bool) -> Vec<u8> {
-    let mut body = Vec::new();
     let mut stored = without_sources(function, strip);
     stored.source = function.source.clone().filter(|_| !strip);
-    stored.encode(&mut body);
     let mut chunk = HEADER.map(|(bytes, _)| bytes).concat();
-    chunk.extend(crc32fast::hash(&body).to_le_bytes());
-    chunk.extend((body.len() as u64).to_le_bytes());
-    chunk.extend(body);
+    let summary = chunk.len()..chunk.len() + size_of::<u32>() + size_of::<u64>();
+    chunk.resize(summary.end, 0);
+    stored.encode(&mut chunk);
+    let body = &chunk[summary.end..];
+    let (checksum, length) = (crc32fast::hash(body).to_le_bytes(), (body.len() as u64).to_le_bytes());
+    chunk[summary].copy_from_slice(&[&checksum[..], &length].concat());
     chunk
 }
 

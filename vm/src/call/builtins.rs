@@ -119,18 +119,12 @@ async fn serve_in(task: &mut Task) -> Result<bool, Raised> {
     if !vm.poll.withdraw(Request::Collect) {
         return Ok(false);
     }
-    task.collect_only().await?;
-    let vm = task.vm();
-    let finalizing = !vm.gc.to_finalize.is_empty() && !vm.gc.in_finalizer;
-    let changed = vm.gc.changed_tables || finalizing;
-    if finalizing {
-        vm.push(vm.builtins().run_finalizers);
-        task.call(0, Some(0)).await?;
-    }
+    let is_recovering = std::mem::take(&mut vm.gc.is_recovering);
+    let changed = task.collect_and_finalize().await?;
     let vm = task.vm();
     // What finalizers allocated waits for the next allocation, so that the program makes progress.
     vm.poll.withdraw(Request::Collect);
-    if vm.is_over_memory_limit() { Err(vm.out_of_memory()) } else { Ok(changed) }
+    if vm.is_over_memory_limit() && !is_recovering { Err(vm.out_of_memory()) } else { Ok(changed) }
 }
 
 async fn run_finalizers(mut task: Task) -> NativeResult {

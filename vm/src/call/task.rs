@@ -162,16 +162,27 @@ impl Task {
 
     /// Runs a whole collection, and then the finalizers that are due.
     pub async fn collect_garbage(&mut self) -> Result<(), Raised> {
-        self.collect_only().await?;
-        if self.vm().gc.to_finalize.is_empty() || self.vm().gc.in_finalizer {
-            return Ok(());
-        }
-        let vm = self.vm();
-        vm.push(vm.builtins().run_finalizers);
-        self.call(0, Some(0)).await
+        self.collect_and_finalize().await.map(drop)
     }
 
-    pub(super) fn collect_only(&mut self) -> impl Future<Output = Result<(), Raised>> + Send {
+    /// Returns whether it may have changed what Lua can see.
+    pub(super) async fn collect_and_finalize(&mut self) -> Result<bool, Raised> {
+        self.collect_only().await?;
+        let vm = self.vm();
+        if vm.gc.to_finalize.is_empty() || vm.gc.in_finalizer {
+            return Ok(vm.gc.changed_tables);
+        }
+        vm.push(vm.builtins().run_finalizers);
+        self.call(0, Some(0)).await?;
+        // Finalized objects count as live until another cycle frees them.
+        let vm = self.vm();
+        if vm.memory_room() < vm.heap_bytes() {
+            self.collect_only().await?;
+        }
+        Ok(true)
+    }
+
+    fn collect_only(&mut self) -> impl Future<Output = Result<(), Raised>> + Send {
         self.wait_for(|_| Ok(Step::Stop(Stop::Collect)))
     }
 

@@ -39,8 +39,8 @@ pub struct Fault {
 pub enum FaultKind {
     Invalid,
     Incomplete,
-    /// The reference reports this as a run-time error of `load`, with no position.
-    TooDeep,
+    /// Too deep or too large, which the reference reports as a run-time error of `load`, with no position.
+    Exhausted,
 }
 
 impl Fault {
@@ -68,7 +68,7 @@ impl Fault {
     pub fn in_chunk(self, chunk_name: &[u8]) -> SyntaxError {
         let Self { text, line, span, kind } = self;
         let message = match kind {
-            FaultKind::TooDeep => text,
+            FaultKind::Exhausted => text,
             _ => [short_source(chunk_name), format!(":{line}: ").into(), text].concat(),
         };
         SyntaxError { message, line, span, incomplete: kind == FaultKind::Incomplete }

@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 
-use super::error::{Fault, Result};
+use super::error::{Fault, FaultKind, Result};
 use super::symbol::Symbols;
 use super::token::Token;
 use crate::number;
@@ -27,19 +27,33 @@ pub struct Lexer<'a> {
     arena: &'a Bump,
     /// A string literal being decoded.
     buffer: Vec<u8>,
+    tokens_left: usize,
 }
 
 impl<'a> Lexer<'a> {
     /// A lexer just before the first token.
-    pub fn new(source: &'a [u8], arena: &'a Bump) -> Self {
+    pub fn new(source: &'a [u8], arena: &'a Bump, max_tokens: usize) -> Self {
         let previous = Position { offset: 0, line: 1 };
         let (symbols, buffer) = Default::default();
-        Self { token: Token::Eof, line: 1, previous, symbols, source, start: 0, offset: 0, arena, buffer }
+        Self {
+            token: Token::Eof,
+            line: 1,
+            previous,
+            symbols,
+            source,
+            start: 0,
+            offset: 0,
+            arena,
+            buffer,
+            tokens_left: max_tokens,
+        }
     }
 
     pub fn advance(&mut self) -> Result<()> {
         self.previous = Position { offset: self.offset, line: self.line };
         self.token = self.scan()?;
+        let exhausted = || self.fault("not enough memory").of_kind(FaultKind::Exhausted);
+        self.tokens_left = self.tokens_left.checked_sub(1).ok_or_else(exhausted)?;
         Ok(())
     }
 

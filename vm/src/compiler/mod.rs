@@ -25,15 +25,23 @@ pub use lexer::push_utf8;
 use parser::Parser;
 use tree::Attribute;
 
+/// The tree and the code of the densest source, such as a long list of numbers.
+const BYTES_PER_TOKEN: usize = 80;
+
 /// Compiles a chunk. Its main function is vararg and has one upvalue, `_ENV`.
 pub fn compile(source: &[u8], chunk_name: &[u8]) -> Result<Rc<Function>, SyntaxError> {
-    compile_chunk(source, chunk_name, None).map(|entry| entry.function)
+    compile_within(source, chunk_name, usize::MAX)
+}
+
+/// As [`compile`], but fails with `not enough memory` if that would take much more than `max_bytes`.
+pub fn compile_within(source: &[u8], chunk_name: &[u8], max_bytes: usize) -> Result<Rc<Function>, SyntaxError> {
+    compile_chunk(source, chunk_name, None, max_bytes).map(|entry| entry.function)
 }
 
 /// Compiles a REPL entry, whose top-level locals outlive it. `outer` holds those of earlier entries, and later ones
 /// shadow earlier ones.
 pub fn compile_entry(source: &[u8], chunk_name: &[u8], outer: &[Variable]) -> Result<Entry, SyntaxError> {
-    compile_chunk(source, chunk_name, Some(outer))
+    compile_chunk(source, chunk_name, Some(outer), usize::MAX)
 }
 
 /// A top-level local of a REPL entry.
@@ -56,10 +64,15 @@ pub struct Entry {
     pub to_close: Vec<usize>,
 }
 
-fn compile_chunk(source: &[u8], chunk_name: &[u8], outer: Option<&[Variable]>) -> Result<Entry, SyntaxError> {
+fn compile_chunk(
+    source: &[u8],
+    chunk_name: &[u8],
+    outer: Option<&[Variable]>,
+    max_bytes: usize,
+) -> Result<Entry, SyntaxError> {
     let arena = Bump::new();
     let compile = || {
-        let (chunk, mut lexer) = Parser::new(source, &arena).chunk(outer)?;
+        let (chunk, mut lexer) = Parser::new(source, &arena, max_bytes / BYTES_PER_TOKEN).chunk(outer)?;
         let function = codegen::generate(chunk.main, &mut lexer, chunk_name)?;
         debug_assert_eq!(bytecode::verify(&function), Ok(()));
         let declared = chunk.declared.iter().map(|variable| Variable {

@@ -108,8 +108,12 @@ pub fn unary<'a>(arena: &'a Bump, op: UnaryOp, operand: Expr<'a>, line: u32) -> 
     let folded = operand.literal().and_then(|literal| fold_unary(op, literal));
     let kind = folded.map_or_else(|| ExprKind::Unary(op, arena.alloc(Unary { operand, line })), ExprKind::Literal);
     let result = Expr { kind, static_type: StaticType::of_unary(op, operand.static_type), ..operand };
-    match (op, operand.static_type) {
-        (UnaryOp::Len, StaticType::Table) => convert(arena, Expr { line, ..result }, Annotation::Number(NumKind::Int)),
+    match (op, operand.static_type, operand.kind) {
+        // A new table has no `__len`.
+        (UnaryOp::Len, _, ExprKind::Constructor(_)) => Expr { static_type: StaticType::INTEGER, ..result },
+        (UnaryOp::Len, StaticType::Table, _) => {
+            Expr { line: operand.line, ..convert(arena, Expr { line, ..result }, Annotation::Number(NumKind::Int)) }
+        }
         _ => result,
     }
 }

@@ -45,6 +45,8 @@ pub(crate) struct Collector {
     pub(crate) capturing_threads: Vec<Thread>,
     /// Whether the last cycle removed anything from a weak table.
     pub(crate) changed_tables: bool,
+    /// Memory has just run out, so the next cycle leaves the program time to let go of some.
+    pub(crate) is_recovering: bool,
     step_credit: usize,
 }
 
@@ -65,6 +67,7 @@ impl Collector {
             is_closing: false,
             capturing_threads: Vec::new(),
             changed_tables: false,
+            is_recovering: false,
             step_credit: 0,
         }
     }

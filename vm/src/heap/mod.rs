@@ -282,7 +282,13 @@ impl Vm {
     /// Fails unless `bytes` more would fit under the memory limit once garbage is collected.
     #[inline]
     pub fn check_memory(&mut self, bytes: usize) -> Result<(), Raised> {
-        if bytes > self.heap.limit.saturating_sub(self.heap.live_bytes) { Err(self.out_of_memory()) } else { Ok(()) }
+        if bytes > self.memory_room() { Err(self.out_of_memory()) } else { Ok(()) }
+    }
+
+    /// How many more bytes would fit under the memory limit once garbage is collected.
+    #[inline]
+    pub fn memory_room(&self) -> usize {
+        self.heap.limit.saturating_sub(self.heap.live_bytes)
     }
 
     /// Allocates memory outside the arena for an object to own. `bytes` is not zero.

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use crate::bytecode::{ConstId, Constant, Function, Instr, Liveness, NumKind, Pc, Reg, Type, UpvalueId, UpvalueSource};
 use crate::compiled::Tiering;
 use crate::heap::{self, Marker, Object, SizeClass, handle};
-use crate::interpreter::{Body, Exec};
+use crate::interpreter::{Body, Exec, Feedback};
 use crate::{Closure, Raised, Str, Value, Variable, Vm};
 
 handle!(Proto(ProtoData) by identity);
@@ -41,9 +41,18 @@ pub(crate) struct ProtoData {
 }
 
 impl ProtoData {
-    /// Roughly what the reference counts for the same function.
+    /// The bytecode and the interpreter's copy of it, so that the memory limit holds for a program that keeps loading.
     fn owned_bytes(&self) -> usize {
-        self.function.code.len() * size_of::<Instr>() + size_of_val(&*self.constants)
+        /// The many small allocations of a function that has run.
+        const FIXED_BYTES: usize = 3 * size_of::<Function>();
+        let Function { code, constants, locals, source, first_line, .. } = &*self.function;
+        let texts = constants.iter().map(|constant| if let Constant::Str(text) = constant { text.len() } else { 0 });
+        FIXED_BYTES
+            + code.len() * (size_of::<Instr>() + size_of::<u32>() + size_of::<Exec>() + size_of::<Feedback>())
+            + constants.len() * (size_of::<Constant>() + size_of::<Value>())
+            + size_of_val(&**locals)
+            + texts.sum::<usize>()
+            + source.as_ref().filter(|_| *first_line == 0).map_or(0, |source| source.len())
     }
 }
 

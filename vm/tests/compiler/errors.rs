@@ -1,7 +1,7 @@
 //! What the compiler refuses, and in which words.
 
 use mihir_vm::bytecode::short_source;
-use mihir_vm::compiler::{SyntaxError, compile};
+use mihir_vm::compiler::{SyntaxError, compile, compile_within};
 
 use crate::compiled;
 
@@ -95,6 +95,13 @@ fn limits_are_those_of_reference_lua() {
         (&arguments(260), "t:1: function or expression needs too many registers near 'x'"),
         (&nested(201), "C stack overflow"),
     ]);
+}
+
+#[test]
+fn a_memory_budget_counts_tokens_and_not_text() {
+    let within = |source: String| compile_within(source.as_bytes(), b"=t", 1 << 20).map_err(|error| error.to_string());
+    assert_eq!(within(format!("return {{{}}}", "1,".repeat(100_000))), Err("not enough memory".into()));
+    assert!(within(format!("return '{}'", "1,".repeat(100_000))).is_ok());
 }
 
 #[test]

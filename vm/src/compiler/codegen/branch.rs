@@ -57,7 +57,10 @@ impl Generator<'_, '_, '_> {
         let free = self.free;
         match (condition.kind, exit.keep) {
             (ExprKind::Literal(literal), _) if literal.is_truthy() != exit.truth => {}
-            (ExprKind::Literal(literal), _) => jumps.push(self.jump_with(literal, exit)),
+            (ExprKind::Literal(literal), _) => {
+                self.constant_tests.push(self.pc());
+                jumps.push(self.jump_with(literal, exit));
+            }
             (ExprKind::Logical(op, binary), _) if op.decisive() == exit.truth => {
                 self.left_operands(op, binary, exit.keep, jumps)?;
                 self.branch(&binary.rhs, exit, jumps)?;
@@ -130,22 +133,21 @@ impl Generator<'_, '_, '_> {
     }
 }
 
-/// Sends each jump that leads to another straight to the last one's target. A jump that heads a loop is not bypassed,
-/// so that loops keep their one entrance.
-pub fn thread_jumps(code: &mut [Instr]) {
-    let mut loop_heads: SmallVec<[Pc; 8]> = SmallVec::new();
+/// Sends each jump that leads to another straight to the last one's target. The `kept` ones are not bypassed, nor is
+/// one that heads a loop, so that loops keep their one entrance.
+pub fn thread_jumps(code: &mut [Instr], mut kept: Jumps) {
     for (index, instr) in code.iter().enumerate() {
         match *instr {
-            Instr::Jump { target } if target.index() <= index => loop_heads.push(target),
+            Instr::Jump { target } if target.index() <= index => kept.push(target),
             _ => {}
         }
     }
-    loop_heads.sort_unstable();
+    kept.sort_unstable();
     // Going backwards, a forward jump finds its successor already threaded.
     for index in (0..code.len()).rev() {
         if let Instr::Jump { target } = code[index]
             && let onward @ Instr::Jump { .. } = code[target.index()]
-            && loop_heads.binary_search(&target).is_err()
+            && kept.binary_search(&target).is_err()
         {
             code[index] = onward;
         }

@@ -51,6 +51,8 @@ struct Generator<'g, 'c, 's> {
     source_offset: u32,
     /// The latest position that a jump may lead to.
     last_target: Pc,
+    /// Jumps that stand for a constant condition, whose line a hook must still see.
+    constant_tests: Jumps,
     loops: Vec<Loop>,
     labels: Vec<LabelState>,
 }
@@ -94,7 +96,7 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
         generator.statements(function.body)?;
         generator.emit(Instr::Return { first: Reg(0), count: Count::Fixed(0) }, function.last_line);
         generator.deactivate(Reg(0));
-        branch::thread_jumps(&mut generator.output.code);
+        branch::thread_jumps(&mut generator.output.code, generator.constant_tests);
         Ok(Rc::new(generator.output))
     }
 
@@ -118,7 +120,8 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
             locals: Vec::new(),
             functions: Vec::new(),
         };
-        let (constant_ids, active, free, source_offset, last_target, loops, labels) = Default::default();
+        let (constant_ids, active, free, source_offset, last_target, constant_tests, loops, labels) =
+            Default::default();
         Self {
             chunk,
             captures: function.upvalues,
@@ -128,6 +131,7 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
             free,
             source_offset,
             last_target,
+            constant_tests,
             loops,
             labels,
         }

@@ -32,8 +32,8 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(source: &'a [u8], arena: &'a Bump) -> Self {
-        let mut lexer = Lexer::new(source, arena);
+    pub fn new(source: &'a [u8], arena: &'a Bump, max_tokens: usize) -> Self {
+        let mut lexer = Lexer::new(source, arena, max_tokens);
         let (environment, defer) = (lexer.symbols.intern(b"_ENV"), lexer.symbols.intern(b"defer"));
         Self { lexer, arena, scopes: Scopes::default(), levels: 0, environment, defer }
     }
@@ -109,7 +109,7 @@ impl<'a> Parser<'a> {
     fn descend(&mut self) -> Result<()> {
         self.levels += 1;
         if self.levels > MAX_LEVELS {
-            return Err(self.lexer.fault("C stack overflow").of_kind(FaultKind::TooDeep));
+            return Err(self.lexer.fault("C stack overflow").of_kind(FaultKind::Exhausted));
         }
         Ok(())
     }
