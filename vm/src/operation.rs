@@ -210,6 +210,9 @@ impl Vm {
         if let Some(call) = self.find_handler(operation.event(), a, b) {
             return Ok(call);
         }
+        if operation == Operation::Compare(CompareOp::Le) && self.find_handler(Event::Lt, b, a).is_some() {
+            return Ok(Outcome::Call { handler: self.builtins().not_greater.into(), receiver: a });
+        }
         let blame = |action, first_is_fine: bool| {
             let operand = usize::from(first_is_fine);
             Fault::Type { action, value: [a, b][operand], operand: Some(operand) }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod errors;
+mod memory;
 mod output;
 mod prompt;
 

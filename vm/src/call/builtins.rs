@@ -45,6 +45,16 @@ builtins! {
         close_from(&mut task, from, true).await?;
         Ok(Return::NOTHING)
     }),
+    /// Stands in for a missing `__le` with `not (b < a)`, as the usual builds of Lua 5.4 do for the sake of 5.3.
+    not_greater: |vm| vm.suspend(async |mut task| {
+        let vm = task.vm();
+        vm.args_mut().swap(0, 1);
+        let handlers = [1, 2].map(|position| vm.metamethod(vm.arg(position), Event::Lt));
+        vm.insert_arg(1, handlers.into_iter().find(|handler| !handler.is_nil()));
+        task.call_yieldable(2, Some(1)).await?;
+        let vm = task.vm();
+        vm.ret(!vm.arg(1).is_truthy())
+    }),
     call_hook: |vm| vm.suspend_as(Role::Hook, hook::call_hook),
     close_state: |vm| vm.suspend(async |mut task| {
         close_state(&mut task).await?;

@@ -48,7 +48,9 @@ struct FunctionScope<'a> {
     /// The visible labels with their lines, and their names in order of declaration.
     labels: HashMap<Symbol, (Label, u32)>,
     label_names: Vec<Symbol>,
-    unresolved: Vec<Jump<'a>>,
+    /// The forward jumps in source order, and by label name the indices of the ones that still wait.
+    forward_jumps: Vec<Option<Jump<'a>>>,
+    waiting: HashMap<Symbol, Vec<usize>>,
 }
 
 /// How much there was of everything when a block began.
@@ -57,7 +59,7 @@ struct BlockScope {
     bindings: usize,
     level: Reg,
     labels: usize,
-    unresolved: usize,
+    forward_jumps: usize,
 }
 
 enum Jump<'a> {
@@ -97,7 +99,7 @@ impl<'a> Scopes<'a> {
     pub fn close_function(&mut self, symbols: &Symbols) -> Result<Vec<Capture<'a>>, String> {
         self.unbind(self.function.first_binding);
         let function = std::mem::replace(&mut self.function, self.enclosing.pop().unwrap_or_default());
-        match function.unresolved.first() {
+        match function.forward_jumps.iter().flatten().next() {
             None => Ok(function.upvalues),
             Some(Jump::StrayBreak { line }) => Err(format!("break outside loop at line {line}")),
             Some(Jump::Goto { name, line, .. }) => {
@@ -120,7 +122,7 @@ impl<'a> Scopes<'a> {
             bindings: self.bindings.len(),
             level: function.level,
             labels: function.label_names.len(),
-            unresolved: function.unresolved.len(),
+            forward_jumps: function.forward_jumps.len(),
         });
     }
 
@@ -131,8 +133,8 @@ impl<'a> Scopes<'a> {
         for name in function.label_names.drain(block.labels..) {
             function.labels.remove(&name);
         }
-        for jump in &mut function.unresolved[block.unresolved..] {
-            if let Jump::Goto { bindings, .. } = jump {
+        for jump in &mut function.forward_jumps[block.forward_jumps..] {
+            if let Some(Jump::Goto { bindings, .. }) = jump {
                 *bindings = block.bindings;
             }
         }
@@ -215,7 +217,7 @@ impl<'a> Scopes<'a> {
 
     pub fn note_break(&mut self, line: u32) {
         if self.function.loops == 0 {
-            self.function.unresolved.push(Jump::StrayBreak { line });
+            self.function.forward_jumps.push(Some(Jump::StrayBreak { line }));
         }
     }
 
@@ -223,7 +225,11 @@ impl<'a> Scopes<'a> {
     pub fn note_goto(&mut self, name: Symbol, line: u32, label: &'a Cell<Label>) {
         match self.function.labels.get(&name) {
             Some(&(visible, _)) => label.set(visible),
-            None => self.function.unresolved.push(Jump::Goto { name, line, bindings: self.bindings.len(), label }),
+            None => {
+                let (function, bindings) = (&mut self.function, self.bindings.len());
+                function.waiting.entry(name).or_default().push(function.forward_jumps.len());
+                function.forward_jumps.push(Some(Jump::Goto { name, line, bindings, label }));
+            }
         }
     }
 
@@ -245,9 +251,9 @@ impl<'a> Scopes<'a> {
         }
         function.label_count += 1;
         function.label_names.push(name);
-        let is_to_here = |jump: &mut Jump| matches!(jump, Jump::Goto { name: wanted, .. } if *wanted == name);
-        for jump in function.unresolved.extract_if(block.unresolved.., is_to_here) {
-            let Jump::Goto { line, bindings, label, .. } = jump else { continue };
+        let Some(waiting) = function.waiting.get_mut(&name) else { return Ok(declared) };
+        for index in waiting.drain(waiting.partition_point(|&index| index < block.forward_jumps)..) {
+            let Some(Jump::Goto { line, bindings, label, .. }) = function.forward_jumps[index].take() else { continue };
             if bindings < in_scope {
                 let local = symbols.name(self.bindings[bindings].variable.name);
                 return Err(format!("<goto {text}> at line {line} jumps into the scope of local '{local}'"));

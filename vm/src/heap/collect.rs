@@ -119,10 +119,9 @@ impl Vm {
 
     /// Sets the size at which the next cycle starts.
     pub(crate) fn pace(&mut self) {
-        let (heap, settings) = (&mut self.heap, self.gc.settings);
+        let (room, settings, heap) = (self.memory_room(), self.gc.settings, &mut self.heap);
         // Cycles are whole, so a pause under 150 would make their cost quadratic.
         let growth = (heap.live_bytes / 100).saturating_mul(settings.pause.max(150) as usize - 100);
-        let room = heap.limit.saturating_sub(heap.live_bytes).max(heap.limit / 16);
         heap.threshold = match settings {
             GcSettings { running: false, .. } => heap.live_bytes + room,
             _ if self.gc.in_finalizer => heap.live_bytes + room,

@@ -285,10 +285,11 @@ impl Vm {
         if bytes > self.memory_room() { Err(self.out_of_memory()) } else { Ok(()) }
     }
 
-    /// How many more bytes would fit under the memory limit once garbage is collected.
+    /// How many more bytes would fit under the memory limit once garbage is collected. What was live at the last
+    /// cycle may be garbage by now, so there is always a little, and the next cycle judges.
     #[inline]
     pub fn memory_room(&self) -> usize {
-        self.heap.limit.saturating_sub(self.heap.live_bytes)
+        self.heap.limit.saturating_sub(self.heap.live_bytes).max(self.heap.limit / 16)
     }
 
     /// Allocates memory outside the arena for an object to own. `bytes` is not zero.

@@ -322,10 +322,16 @@ impl Vm {
         let (literal, store) = (func.plus(2), code[pc.index() - 1]);
         let constructor = || code[..pc.index()].iter().rev().find(|instr| instr.writes().contains(&literal.index()));
         let jumps_here = |(index, instr): (usize, &Instr)| matches!(instr.flow(Pc(index as u32)), Flow::Goto(target) | Flow::Branch(target) if target == pc);
+        // Only an argument can jump to its call.
+        let mut arguments = code[..pc.index()]
+            .iter()
+            .enumerate()
+            .rev()
+            .take_while(|(_, instr)| !instr.writes().contains(&func.index()));
         matches!(store, Instr::SetTable { table, .. } if table == literal)
             && proto.field_key(store) == Some(self.event_name(Event::Index))
             && matches!(constructor(), Some(Instr::NewTable { items: 0, fields: 1, .. }))
-            && (proto.feedback(pc).has(Seen::LiteralMetatable) || !code.iter().enumerate().any(jumps_here))
+            && (proto.feedback(pc).has(Seen::LiteralMetatable) || !arguments.any(jumps_here))
     }
 
     fn quicken_iterator(&mut self, at: At, base: Reg) -> Exec {

@@ -45,10 +45,13 @@ impl ProtoData {
     fn owned_bytes(&self) -> usize {
         /// The many small allocations of a function that has run.
         const FIXED_BYTES: usize = 3 * size_of::<Function>();
+        /// An instruction's share of the inline caches.
+        const SITE_BYTES: usize = 48;
         let Function { code, constants, locals, source, first_line, .. } = &*self.function;
         let texts = constants.iter().map(|constant| if let Constant::Str(text) = constant { text.len() } else { 0 });
         FIXED_BYTES
-            + code.len() * (size_of::<Instr>() + size_of::<u32>() + size_of::<Exec>() + size_of::<Feedback>())
+            + code.len()
+                * (size_of::<Instr>() + size_of::<u32>() + size_of::<Exec>() + size_of::<Feedback>() + SITE_BYTES)
             + constants.len() * (size_of::<Constant>() + size_of::<Value>())
             + size_of_val(&**locals)
             + texts.sum::<usize>()

@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::number::float_to_int;
-use crate::{Raised, Value, Vm};
+use crate::{Raised, Tag, Value, Vm};
 
 /// Where a traversal goes on: a part of the table in the high half, and a position in it in the low half.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +30,7 @@ impl Table {
                 if !value.is_nil() {
                     return Some((Cursor(at + 1), (at as i64).into(), value));
                 }
-                at += 1;
+                at = self.skip_nils(at as u32 + 1).into();
             }
             if self.array_end() > 0 && !self.element(0).is_nil() {
                 return Some((Cursor(FIELDS), 0.into(), self.element(0)));
@@ -48,6 +48,22 @@ impl Table {
         }
         let (position, key, value) = self.hash()?.entry_from(at as u32)?;
         Some((Cursor(NODES + u64::from(position) + 1), key, value))
+    }
+
+    /// An index from `index` up, with only nils between. It skips them in bulk, since draining an array with `next`
+    /// crosses the same ones at every step.
+    #[inline(never)]
+    fn skip_nils(self, index: u32) -> u32 {
+        const RUN: usize = 256;
+        let tags = self.array_tags();
+        let rest = &tags[..tags.len() - index as usize];
+        if rest.last() != Some(&Tag::Nil) {
+            return index;
+        }
+        let is_all_nil = |run: &&[Tag; RUN]| run.iter().fold(0, |any, &tag| any | tag as u8) == Tag::Nil as u8;
+        let in_runs = rest.as_rchunks().1.iter().rev().take_while(is_all_nil).count() * RUN;
+        let singly = rest[..rest.len() - in_runs].iter().rev().take_while(|&&tag| tag == Tag::Nil).count();
+        index + (in_runs + singly) as u32
     }
 
     /// Where a traversal that has just visited `key` goes on; `None` if the table never had the key.

@@ -152,15 +152,15 @@ impl Generator<'_, '_, '_> {
 
     /// Stores a value without the temporary, where it needs none.
     fn assign_directly(&mut self, place: Place, value: &Expr, line: u32) -> Result<()> {
+        // A `function` statement makes its closure on its last line, and stores it on its first.
+        let is_one_step = !matches!(value.kind, ExprKind::Function(_));
         match place {
             Place::Local(dst, variable)
-                if !variable.captured.get() && variable.annotation.fit(value.static_type) == Fit::Always =>
+                if is_one_step
+                    && !variable.captured.get()
+                    && variable.annotation.fit(value.static_type) == Fit::Always =>
             {
-                match value.kind {
-                    // A `function` statement is charged to its first line.
-                    ExprKind::Function(function) => self.closure(function, dst, line),
-                    _ => self.evaluate(value, dst),
-                }
+                self.evaluate(value, dst)
             }
             Place::Slot(slot) => {
                 let operand = self.operand(value)?;

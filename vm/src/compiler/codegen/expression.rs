@@ -83,7 +83,7 @@ impl Generator<'_, '_, '_> {
                 self.copy(dst, result, line);
             }
             ExprKind::Single(inner) => self.evaluate(inner, dst)?,
-            ExprKind::Function(function) => self.closure(function, dst, function.last_line)?,
+            ExprKind::Function(function) => self.closure(function, dst)?,
             ExprKind::Constructor(constructor) => {
                 let table = self.constructor(constructor, expr.static_type)?;
                 self.copy(dst, table, line);

@@ -137,10 +137,10 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
         }
     }
 
-    fn closure(&mut self, function: &tree::Function, dst: Reg, line: u32) -> Result<()> {
+    fn closure(&mut self, function: &tree::Function, dst: Reg) -> Result<()> {
         let index = self.output.functions.len() as u32;
         self.output.functions.push(Generator::function(function, self.chunk)?);
-        self.emit(Instr::Closure { dst, function: index }, line);
+        self.emit(Instr::Closure { dst, function: index }, function.last_line);
         Ok(())
     }
 

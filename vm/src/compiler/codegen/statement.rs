@@ -38,13 +38,13 @@ impl Generator<'_, '_, '_> {
             Statement::Local { variables, values, line } => self.declare(variables, values, line)?,
             Statement::LocalFunction { variable, function } => {
                 let dst = self.reserve(1)?;
-                self.closure(function, dst, function.last_line)?;
+                self.closure(function, dst)?;
                 self.begin_scope(&[variable], function.last_line);
             }
             Statement::Defer { variable, function } => {
                 let reg = self.reserve(1)?;
                 self.emit(Instr::Defer { reg }, function.first_line);
-                self.closure(function, reg, function.last_line)?;
+                self.closure(function, reg)?;
                 self.activate(&[variable]);
             }
             Statement::Assign { targets, values, line } => self.assign(targets, values, line)?,
