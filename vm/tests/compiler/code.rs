@@ -170,22 +170,23 @@ fn every_way_out_of_a_loop_closes_its_upvalues() {
         end"), @r"
      1 VARARG    0 2
      2 TEST      0 0
-     3 JMP       0 14 ; to 18
+     3 JMP       0 15 ; to 19
      4 CLOSURE   1 0
-     5 CLOSURE   0 1
-     6 TEST      1 0
-     7 JMP       0 3 ; to 11
-     8 JMP       2 0 ; to 9
-     9 JMP       0 8 ; to 18
-    10 JMP       0 4 ; to 15
-    11 TEST      0 0
-    12 JMP       0 2 ; to 15
-    13 JMP       2 0 ; to 14
-    14 JMP       0 -13 ; to 2
-    15 LOADNIL   2 0
-    16 JMP       2 0 ; to 17
-    17 JMP       0 -16 ; to 2
-    18 RETURN    0 1
+     5 CLOSURE   2 1
+     6 MOVE      0 2
+     7 TEST      1 0
+     8 JMP       0 3 ; to 12
+     9 JMP       2 0 ; to 10
+    10 JMP       0 8 ; to 19
+    11 JMP       0 4 ; to 16
+    12 TEST      0 0
+    13 JMP       0 2 ; to 16
+    14 JMP       2 0 ; to 15
+    15 JMP       0 -14 ; to 2
+    16 LOADNIL   2 0
+    17 JMP       2 0 ; to 18
+    18 JMP       0 -17 ; to 2
+    19 RETURN    0 1
     ");
 }
 
