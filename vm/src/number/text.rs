@@ -1,8 +1,6 @@
 //! Numbers to and from text, as the lexer, `tonumber` and `tostring` see them.
 
-use std::io::Write;
-
-use super::Number;
+use super::{Number, decimal};
 
 /// Reads a numeral with an optional sign and surrounding white space.
 pub fn parse(text: &[u8]) -> Option<Number> {
@@ -101,72 +99,23 @@ fn nearest_float(mantissa: u64, exponent: i64) -> f64 {
     f64::from_bits((((magnitude + 1022).max(0) as u64) << 52) + kept as u64)
 }
 
-/// The significant digits of `%.14g`.
-const PRECISION: i32 = 14;
-
+/// `%.14g`, and then `.0` if that looks like an integer.
 fn write_float(float: f64, out: &mut Vec<u8>) {
     if float.is_sign_negative() {
         out.push(b'-');
     }
-    let float = float.abs();
+    let (float, start) = (float.abs(), out.len());
     if !float.is_finite() {
         return out.extend_from_slice(if float.is_nan() { b"nan" } else { b"inf" });
     }
     if float < 1e14 && (float as i64) as f64 == float {
         write(Number::Int(float as i64), out);
-        return out.extend_from_slice(b".0");
+    } else {
+        decimal::write_general(float, 14, false, out);
     }
-    let (significand, exponent) = round_mid_range(float).unwrap_or_else(|| round_any(float));
-    let mut buffer = itoa::Buffer::new();
-    let all_digits = buffer.format(significand);
-    let digits = all_digits.trim_end_matches('0').as_bytes();
-    match exponent {
-        -4..0 => {
-            out.extend_from_slice(&b"0.000"[..(1 - exponent) as usize]);
-            out.extend_from_slice(digits);
-        }
-        0..PRECISION => {
-            let whole = exponent as usize + 1;
-            out.extend_from_slice(&all_digits.as_bytes()[..whole]);
-            out.push(b'.');
-            out.extend_from_slice(if digits.len() > whole { &digits[whole..] } else { b"0" });
-        }
-        _ => {
-            out.push(digits[0]);
-            if digits.len() > 1 {
-                out.push(b'.');
-                out.extend_from_slice(&digits[1..]);
-            }
-            write!(out, "e{exponent:+03}").expect("writing to a vector cannot fail");
-        }
+    if out[start..].iter().all(u8::is_ascii_digit) {
+        out.extend_from_slice(b".0");
     }
-}
-
-/// Rounds to 14 digits, giving them and the first one's power of ten. In this range the exact product with a power of
-/// ten fits in 128 bits.
-fn round_mid_range(float: f64) -> Option<(u64, i32)> {
-    const OVERFLOW: u64 = 10u64.pow(PRECISION as u32);
-    if !(1e-8..1e13).contains(&float) {
-        return None;
-    }
-    let mantissa = u128::from(float.to_bits() & ((1 << 52) - 1) | 1 << 52);
-    let binary_exponent = (float.to_bits() >> 52) as i32 - 1023;
-    let dropped = 52 - binary_exponent;
-    let round = |exponent: i32| {
-        let scaled = mantissa * 10u128.pow((PRECISION - 1 - exponent) as u32);
-        (((scaled + (1 << (dropped - 1)) - 1 + (scaled >> dropped & 1)) >> dropped) as u64, exponent)
-    };
-    // 1233 / 4096 is log10(2), so the estimate is right or one too low.
-    let estimate = (binary_exponent * 1233) >> 12;
-    [estimate, estimate + 1].into_iter().map(round).find(|&(significand, _)| significand < OVERFLOW)
-}
-
-fn round_any(float: f64) -> (u64, i32) {
-    let text = format!("{float:.13e}");
-    let (digits, exponent) = text.split_once('e').expect("scientific notation has an exponent");
-    let significand =
-        digits.bytes().filter(u8::is_ascii_digit).fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
-    (significand, exponent.parse().expect("an exponent is an integer"))
 }
 
 #[cfg(test)]
