@@ -74,25 +74,35 @@ pub(super) fn load(vm: &mut Vm) -> NativeResult {
     let (name, mode) = (opt_bytes(vm, 2, b"=(load)")?.to_vec(), mode.to_vec());
     vm.check_function(1)?;
     vm.suspend(async move |mut task| {
+        let arguments = task.vm().arg_count();
         let chunk = read_pieces(&mut task).await;
         let vm = task.vm();
+        vm.set_arg_count(arguments);
         let loaded = chunk.and_then(|chunk| load_chunk_as(vm, &chunk, &name, &mode, vm.try_arg(4)));
         ret_loaded(vm, loaded)
     })
 }
 
-/// Calls the first argument until it has given the whole chunk.
+/// Calls the first argument until it has given the whole chunk. Errors go through the caller's message handler.
 async fn read_pieces(task: &mut Task) -> Result<Vec<u8>, Raised> {
+    let vm = task.vm();
+    let handler = vm.message_handler().inspect(|&handler| vm.push(handler)).map(|_| vm.arg_count());
     let mut chunk = Vec::new();
     loop {
         let vm = task.vm();
         vm.push(vm.arg(1));
-        task.protected_call(0, Some(1), None, false).await?;
+        task.protected_call(0, Some(1), handler, false).await?;
+        let vm = task.vm();
+        let piece = vm.arg(vm.arg_count());
+        if !piece.is_nil() && piece.as_str().is_none() && piece.as_number().is_none() {
+            let refuse = vm.new_hidden_function(|vm| Err(vm.error("reader function must return a string")));
+            vm.push(refuse);
+            task.protected_call(0, Some(0), handler, false).await?;
+        }
         let vm = task.vm();
         let piece = match vm.pop() {
             end if end.is_nil() => return Ok(chunk),
-            text if text.as_str().is_some() || text.as_number().is_some() => vm.plain_string(text)?,
-            _ => return Err(vm.error("reader function must return a string")),
+            text => vm.plain_string(text)?,
         };
         if piece.is_empty() {
             return Ok(chunk);

@@ -54,6 +54,11 @@ impl Vm {
         self.return_from_native(2)
     }
 
+    /// The message handler that an error of the running native function would go through.
+    pub fn message_handler(&self) -> Option<Value> {
+        self.find_catcher().handler
+    }
+
     fn find_catcher(&self) -> Catcher {
         let state = self.thread.state();
         let catchable = self.error.kind != ErrorKind::Termination;
