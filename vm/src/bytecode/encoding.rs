@@ -24,7 +24,7 @@ impl<'a> Reader<'a> {
         self.bytes.split_off(..count)
     }
 
-    fn string(&mut self) -> Option<&'a [u8]> {
+    pub fn string(&mut self) -> Option<&'a [u8]> {
         let length = usize::decode(self)?;
         self.take(length)
     }
@@ -120,7 +120,7 @@ macro_rules! encode_little_endian {
     )*};
 }
 
-encode_varint!(u32, usize);
+encode_varint!(u32, u64, usize);
 encode_little_endian!(u8, i64, f64);
 
 encode_struct!(Function {
@@ -144,7 +144,7 @@ encode_struct!(ConstId { 0 });
 encode_struct!(UpvalueId { 0 });
 encode_struct!(Pc { 0 });
 
-encode_enum!(Constant { Nil, Bool(value), Int(value), Float(value), Str(text) });
+encode_enum!(Constant { Nil, Bool(value), Int(value), Float(value), Str(text), Data(records) });
 encode_enum!(UpvalueSource { Local(reg), Upvalue(id) });
 encode_enum!(Type { Any, Number(kind), Array(kind), Table, String, Closure, User(name) });
 encode_enum!(Check { Number(kind), Array(kind), Table, String, Closure, User(name) });

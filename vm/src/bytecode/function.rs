@@ -33,6 +33,8 @@ pub enum Constant {
     Int(i64),
     Float(f64),
     Str(Rc<[u8]>),
+    /// A function that builds a large table of literals, from the records of `data.rs`.
+    Data(Rc<[u8]>),
 }
 
 /// A variable that occupies a register, the hidden state of `for` loops included.

@@ -83,6 +83,7 @@ fn show(constant: &Constant) -> String {
         Constant::Nil => return "nil".into(),
         Constant::Bool(value) => return value.to_string(),
         Constant::Str(text) => return format!("\"{}\"", text.iter().copied().map(escape).collect::<String>()),
+        Constant::Data(records) => return format!("(data, {} bytes)", records.len()),
         Constant::Int(int) => Number::Int(*int),
         Constant::Float(float) => Number::Float(*float),
     };

@@ -2,6 +2,7 @@
 //!
 //! Nothing here refers to the heap. The interpreter runs a private lowering of it, instruction for instruction.
 
+mod data;
 mod dump;
 mod encoding;
 mod function;
@@ -13,6 +14,7 @@ mod origin;
 mod source;
 mod verify;
 
+pub(crate) use data::Record;
 pub use dump::{SIGNATURE, UndumpError, dump, undump};
 pub use function::{Constant, Function, Local, Upvalue, UpvalueSource};
 pub use instruction::{Flow, Instr};

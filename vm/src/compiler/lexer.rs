@@ -14,6 +14,15 @@ pub struct Position {
     pub line: u32,
 }
 
+/// What a lexer needs to go back to a token.
+pub struct Mark {
+    token: Token,
+    start: usize,
+    end: Position,
+    previous: Position,
+    tokens_left: usize,
+}
+
 pub struct Lexer<'a> {
     pub token: Token,
     /// The line on which the token ends.
@@ -63,6 +72,20 @@ impl<'a> Lexer<'a> {
         let token = self.scan()?;
         (self.start, self.offset, self.line) = current;
         Ok(token)
+    }
+
+    pub fn mark(&self) -> Mark {
+        let Self { token, start, offset, line, previous, tokens_left, .. } = *self;
+        Mark { token, start, end: Position { offset, line }, previous, tokens_left }
+    }
+
+    pub fn reset(&mut self, mark: Mark) {
+        (self.token, self.start, self.offset, self.line) = (mark.token, mark.start, mark.end.offset, mark.end.line);
+        (self.previous, self.tokens_left) = (mark.previous, mark.tokens_left);
+    }
+
+    pub fn bytes_left(&self) -> usize {
+        self.source.len() - self.start
     }
 
     /// Goes back to the token that follows `offset`.

@@ -210,6 +210,8 @@ pub struct Call<'a> {
 
 pub struct Constructor<'a> {
     pub fields: &'a [Field<'a>],
+    /// Records that stand in for the fields of a large constructor of literals.
+    pub data: Option<&'a [u8]>,
     pub first_line: u32,
     pub last_line: u32,
 }

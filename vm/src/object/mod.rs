@@ -2,6 +2,7 @@
 
 mod array;
 mod closure;
+mod data;
 mod native;
 mod proto;
 mod string;

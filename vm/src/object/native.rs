@@ -143,6 +143,11 @@ impl Vm {
         self.new_native(NativeData { proto: None, function, token, intrinsic: None, hidden: true, upvalues: 0 }, &[])
     }
 
+    pub(super) fn new_hidden_closure(&mut self, function: NativeFn, upvalues: &[Value]) -> Native {
+        let head = NativeData { proto: None, function, token: 0, intrinsic: None, hidden: true, upvalues: 0 };
+        self.new_native(head, upvalues)
+    }
+
     fn new_native(&mut self, head: NativeData, upvalues: &[Value]) -> Native {
         let head = NativeData { upvalues: upvalues.len().try_into().expect("at most `MAX_UPVALUES`"), ..head };
         let native = Native(self.allocate(SizeClass::holding(upvalues.len() * 2), head));

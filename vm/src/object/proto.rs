@@ -48,7 +48,10 @@ impl ProtoData {
         /// An instruction's share of the inline caches.
         const SITE_BYTES: usize = 48;
         let Function { code, constants, locals, source, first_line, .. } = &*self.function;
-        let texts = constants.iter().map(|constant| if let Constant::Str(text) = constant { text.len() } else { 0 });
+        let texts = constants.iter().map(|constant| match constant {
+            Constant::Str(text) | Constant::Data(text) => text.len(),
+            _ => 0,
+        });
         FIXED_BYTES
             + code.len()
                 * (size_of::<Instr>() + size_of::<u32>() + size_of::<Exec>() + size_of::<Feedback>() + SITE_BYTES)
@@ -237,6 +240,7 @@ impl Vm {
             &Constant::Bool(value) => value.into(),
             &Constant::Int(int) => int.into(),
             &Constant::Float(float) => float.into(),
+            Constant::Data(records) => self.new_data_builder(records)?.into(),
             Constant::Str(bytes) if bytes.len() <= Str::MAX_SHORT_BYTES => self.string(bytes)?.into(),
             Constant::Str(bytes) => match literals.get(&**bytes) {
                 Some(&string) => string.into(),

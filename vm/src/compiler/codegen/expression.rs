@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Generator;
 use crate::bytecode::{
-    Access, ArithOp, ConstId, Count, ITEMS_PER_BATCH, Instr, NumKind, OperandKinds, Reg, Rk, UpvalueId,
+    Access, ArithOp, ConstId, Constant, Count, ITEMS_PER_BATCH, Instr, NumKind, OperandKinds, Reg, Rk, UpvalueId,
 };
 use crate::compiler::error::Result;
 use crate::compiler::tree::{Binary, Call, Constructor, Conversion, Expr, ExprKind, Field, Index, Literal};
@@ -207,6 +207,9 @@ impl Generator<'_, '_, '_> {
     }
 
     fn constructor(&mut self, constructor: &Constructor, static_type: StaticType) -> Result<Reg> {
+        if let Some(records) = constructor.data {
+            return self.data(records, static_type, constructor.last_line);
+        }
         let (fields, open_item) = match constructor.fields {
             [fields @ .., Field::Item(last)] if last.is_multi_valued() => (fields, Some(last)),
             fields => (fields, None),
@@ -243,6 +246,20 @@ impl Generator<'_, '_, '_> {
             self.store_items(table, &mut stored, constructor.last_line);
         }
         Ok(table)
+    }
+
+    /// Calls the function that a data constant loads as.
+    fn data(&mut self, records: &[u8], static_type: StaticType, line: u32) -> Result<Reg> {
+        let (func, constant) = (self.reserve(1)?, ConstId(self.output.constants.len() as u32));
+        self.output.constants.push(Constant::Data(records.into()));
+        self.emit(Instr::LoadK { dst: func, constant }, line);
+        if let StaticType::Array(kind) = static_type {
+            let dst = self.reserve(1)?;
+            self.emit(Instr::NewArray { dst, kind }, line);
+        }
+        self.emit(Instr::Call { func, args: Count::Fixed(self.free.0 - func.0 - 1), results: Count::Fixed(1) }, line);
+        self.free = func.plus(1);
+        Ok(func)
     }
 
     fn keyed_field(&mut self, table: Reg, table_type: StaticType, key: &Expr, value: &Expr) -> Result<()> {

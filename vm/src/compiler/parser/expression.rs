@@ -215,7 +215,15 @@ impl<'a> Parser<'a> {
     }
 
     fn constructor(&mut self) -> Result<Expr<'a>> {
-        let (first_line, brace_line) = (self.last_line(), self.lexer.line);
+        let first_line = self.last_line();
+        let data = self.data_constructor().map(|records| self.keep(&records));
+        let fields = if data.is_some() { &[] } else { self.constructor_fields()? };
+        let constructor = Constructor { fields, data, first_line, last_line: self.last_line() };
+        Ok(self.node(ExprKind::Constructor(self.arena.alloc(constructor)), StaticType::Table))
+    }
+
+    fn constructor_fields(&mut self) -> Result<&'a [Field<'a>]> {
+        let brace_line = self.lexer.line;
         self.lexer.advance()?;
         let mut fields = List::new();
         let mut more = true;
@@ -230,8 +238,7 @@ impl<'a> Parser<'a> {
             fields.push(field);
         }
         self.expect_closing(Token::CloseBrace, Token::OpenBrace, brace_line)?;
-        let constructor = Constructor { fields: self.keep(&fields), first_line, last_line: self.last_line() };
-        Ok(self.node(ExprKind::Constructor(self.arena.alloc(constructor)), StaticType::Table))
+        Ok(self.keep(&fields))
     }
 
     fn constructor_field(&mut self) -> Result<Field<'a>> {

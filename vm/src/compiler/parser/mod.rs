@@ -1,5 +1,6 @@
 //! Tokens to a tree, by recursive descent. This file has the chunk, functions and what every rule needs.
 
+mod data;
 mod declaration;
 mod expression;
 mod statement;
@@ -27,6 +28,8 @@ pub struct Parser<'a> {
     arena: &'a Bump,
     scopes: Scopes<'a>,
     levels: u32,
+    /// The end of the last constructor that was too small to be data, as are those inside it.
+    small_data_end: usize,
     environment: Symbol,
     defer: Symbol,
 }
@@ -35,7 +38,7 @@ impl<'a> Parser<'a> {
     pub fn new(source: &'a [u8], arena: &'a Bump, max_tokens: usize) -> Self {
         let mut lexer = Lexer::new(source, arena, max_tokens);
         let (environment, defer) = (lexer.symbols.intern(b"_ENV"), lexer.symbols.intern(b"defer"));
-        Self { lexer, arena, scopes: Scopes::default(), levels: 0, environment, defer }
+        Self { lexer, arena, scopes: Scopes::default(), levels: 0, small_data_end: 0, environment, defer }
     }
 
     /// Parses the whole source, and hands back the lexer for its symbols.
