@@ -68,6 +68,22 @@ pub fn reference_lua() -> Result<PathBuf> {
     build("reference-lua", Profile::Dev)
 }
 
+/// The Rust program that runs a script through Mihir's embedding API or through mlua's.
+pub fn embedding_host() -> Result<PathBuf> {
+    build_with("embedding", &["--release", "--package", env!("CARGO_PKG_NAME"), "--example"])
+}
+
+/// The stock headers of the Lua 5.4 that mlua vendors.
+pub fn lua_headers() -> Result<PathBuf> {
+    let metadata: serde_json::Value = serde_json::from_slice(&cargo(&["metadata", "--format-version=1"])?)?;
+    let package = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == "lua-src");
+    let manifest = package.and_then(|package| package["manifest_path"].as_str()).context("mlua has no sources")?;
+    let is_lua54 =
+        |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"lua-5.4"));
+    let folders = crate::sorted_entries(&Path::new(manifest).with_file_name(""))?;
+    folders.into_iter().find(is_lua54).context("mlua has no Lua 5.4")
+}
+
 /// Made absolute, because children run in other folders.
 pub fn existing(path: &Path) -> Result<PathBuf> {
     path.canonicalize().with_context(|| format!("cannot find {}", path.display()))
@@ -79,13 +95,24 @@ fn build(binary: &str, profile: Profile) -> Result<PathBuf> {
         Profile::Dev => "--workspace",
         Profile::Release => "--release",
     };
-    let cargo = Command::new(env!("CARGO"))
-        .args(["build", "--quiet", "--message-format=json-render-diagnostics", selection, "--bin", binary])
+    build_with(binary, &[selection, "--bin"])
+}
+
+/// `selection` ends with the option that takes the target's name.
+fn build_with(target: &str, selection: &[&str]) -> Result<PathBuf> {
+    let output = cargo(&[&["build", "--message-format=json-render-diagnostics"], selection, &[target]].concat())?;
+    let messages = serde_json::Deserializer::from_slice(&output).into_iter::<serde_json::Value>();
+    let executable = messages.flatten().find_map(|message| message["executable"].as_str().map(PathBuf::from));
+    executable.with_context(|| format!("Cargo did not say where {target} is"))
+}
+
+fn cargo(arguments: &[&str]) -> Result<Vec<u8>> {
+    let output = Command::new(env!("CARGO"))
+        .arg("--quiet")
+        .args(arguments)
         .current_dir(Path::new(crate::PACKAGE_FOLDER).join(".."))
         .stderr(Stdio::inherit())
         .output()?;
-    ensure!(cargo.status.success(), "cannot build {binary}");
-    let messages = serde_json::Deserializer::from_slice(&cargo.stdout).into_iter::<serde_json::Value>();
-    let executable = messages.flatten().find_map(|message| message["executable"].as_str().map(PathBuf::from));
-    executable.with_context(|| format!("Cargo did not say where {binary} is"))
+    ensure!(output.status.success(), "`cargo {}` failed", arguments.join(" "));
+    Ok(output.stdout)
 }

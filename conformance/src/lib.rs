@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 
 const PACKAGE_FOLDER: &str = env!("CARGO_MANIFEST_DIR");
 
-fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.sort();

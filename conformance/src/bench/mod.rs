@@ -42,6 +42,8 @@ enum Group {
     Features,
     Programs,
     Typed,
+    CModules,
+    Embedding,
     Startup,
 }
 
@@ -49,6 +51,8 @@ enum Group {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 enum Engine {
     Lua,
+    /// Lua 5.4 embedded through mlua.
+    Mlua,
     Luajit,
     LuajitOff,
     /// The Rust twin of a typed kernel.
@@ -135,6 +139,7 @@ impl Engine {
     const fn label(self) -> &'static str {
         match self {
             Self::Lua => "Lua 5.4",
+            Self::Mlua => "mlua",
             Self::Luajit => "LuaJIT",
             Self::LuajitOff => "LuaJIT -joff",
             Self::Rust => "Rust",
@@ -144,13 +149,13 @@ impl Engine {
         }
     }
 
-    /// The program on `PATH` that this engine needs, unless it is Mihir.
+    /// The program on `PATH` that this engine needs, unless this workspace builds it.
     const fn peer(self) -> Option<&'static str> {
         match self {
             Self::Lua => Some("lua5.4"),
             Self::Luajit | Self::LuajitOff => Some("luajit"),
             Self::Rust => Some("rustc"),
-            Self::MihirOff | Self::MihirUntyped | Self::Mihir => None,
+            Self::Mlua | Self::MihirOff | Self::MihirUntyped | Self::Mihir => None,
         }
     }
 

@@ -40,6 +40,8 @@ pub struct Program {
     script: PathBuf,
     arguments: Vec<String>,
     needs_lua54: bool,
+    /// Whether it runs inside the example `embedding`.
+    is_embedded: bool,
 }
 
 pub fn find(group: Group, awfy: Option<&Path>) -> Result<Vec<Program>> {
@@ -49,6 +51,8 @@ pub fn find(group: Group, awfy: Option<&Path>) -> Result<Vec<Program>> {
         Group::Features => "features",
         Group::Programs => "programs",
         Group::Typed => "typed",
+        Group::CModules => "c_modules",
+        Group::Embedding => "embedding",
         Group::Startup => "startup",
     };
     let mut programs = Vec::new();
@@ -70,6 +74,7 @@ pub fn find(group: Group, awfy: Option<&Path>) -> Result<Vec<Program>> {
             script,
             arguments: Vec::new(),
             needs_lua54: versions.contains(&"Lua 5.4"),
+            is_embedded: group == Group::Embedding,
         });
     }
     Ok(programs)
@@ -84,6 +89,7 @@ fn awfy_programs(folder: &Path) -> Result<Vec<Program>> {
         script: harness.clone(),
         arguments: vec![name.to_owned(), "1".to_owned(), size.to_string()],
         needs_lua54: false,
+        is_embedded: false,
     };
     Ok(AWFY_SIZES.map(program).into())
 }
@@ -93,6 +99,10 @@ impl Program {
     pub fn command(&self, engine: Engine, mihir: &Path, scratch: &Path) -> Result<Option<Command>> {
         let plain = || Some(self.script.clone());
         let script = match engine {
+            Engine::Mlua if self.is_embedded => return self.embedded("mlua").map(Some),
+            Engine::Mihir if self.is_embedded => return self.embedded("mihir").map(Some),
+            _ if self.is_embedded => None,
+            Engine::Mlua => None,
             Engine::Lua => plain(),
             Engine::Luajit | Engine::LuajitOff if self.needs_lua54 => self.twin("luajit"),
             Engine::Luajit | Engine::LuajitOff => plain(),
@@ -110,6 +120,12 @@ impl Program {
         command.arg(&script).args(&self.arguments).current_dir(script.parent().unwrap_or(scratch));
         command.env("TMPDIR", scratch);
         Ok(Some(command))
+    }
+
+    fn embedded(&self, api: &str) -> Result<Command> {
+        let mut command = Command::new(binaries::embedding_host()?);
+        command.arg(api).arg(&self.script);
+        Ok(command)
     }
 
     fn twin(&self, extension: &str) -> Option<PathBuf> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Engine::{Lua, Luajit, LuajitOff, Mihir, MihirOff, MihirUntyped, Rust};
+use super::Engine::{Lua, Luajit, LuajitOff, Mihir, MihirOff, MihirUntyped, Mlua, Rust};
 use super::{Cost, Engine, Group, Row};
 
 /// An engine against the fastest of its rivals.
@@ -24,6 +24,8 @@ impl Group {
             Self::Features => "Library and runtime features",
             Self::Programs => "Real programs",
             Self::Typed => "Typed kernels",
+            Self::CModules => "C modules",
+            Self::Embedding => "Embedding in Rust",
             Self::Startup => "Start-up",
         }
     }
@@ -42,7 +44,8 @@ impl Group {
             Self::Typed => {
                 &[Ratio("vs Rust", Mihir, &[Rust]), Ratio("vs untyped", Mihir, &[MihirUntyped]), OVER_LUAJIT]
             }
-            Self::Startup => &[OVER_LUA],
+            Self::Embedding => &[Ratio("vs mlua", Mihir, &[Mlua])],
+            Self::CModules | Self::Startup => &[OVER_LUA],
         }
     }
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod errors;
 mod memory;
+mod limits;
 mod output;
 mod prompt;
 
