@@ -40,8 +40,14 @@ impl Vm {
 
     #[cold]
     pub fn arg_error_bytes(&mut self, position: usize, message: &[u8]) -> Raised {
+        self.arg_error_numbered(position as i64, message)
+    }
+
+    /// C code may name an argument by any index, which the message repeats.
+    #[cold]
+    pub fn arg_error_numbered(&mut self, position: i64, message: &[u8]) -> Raised {
         let origin = self.frames(self.thread).next().and_then(|frame| frame.origin(self));
-        let position = position - usize::from(origin.as_ref().is_some_and(|origin| origin.kind == "method"));
+        let position = position - i64::from(origin.as_ref().is_some_and(|origin| origin.kind == "method"));
         let name = origin
             .map(|origin| origin.name)
             .or_else(|| self.global_name(self.callee().into()))
@@ -70,13 +76,18 @@ impl Vm {
     /// Raises `bad argument #POSITION to 'NAME' (EXPECTED expected, got TYPE)`.
     #[cold]
     pub fn type_error(&mut self, position: usize, expected: &str) -> Raised {
-        let actual = match self.try_arg(position) {
+        self.arg_error_bytes(position, &self.describe_mismatch(self.try_arg(position), expected.as_bytes()))
+    }
+
+    #[cold]
+    pub fn describe_mismatch(&self, actual: Option<Value>, expected: &[u8]) -> Vec<u8> {
+        let actual = match actual {
             None => b"no value".to_vec(),
             Some(value) if let Some(name) = self.metamethod(value, Event::Name).as_str() => name.to_vec(),
             Some(value) if value.tag() == Tag::LightUserdata => b"light userdata".to_vec(),
             Some(value) => value.type_name().into(),
         };
-        self.arg_error_bytes(position, &[expected.as_bytes(), b" expected, got ", &actual].concat())
+        [expected, b" expected, got ", &actual].concat()
     }
 
     #[inline(always)]

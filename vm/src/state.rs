@@ -54,6 +54,8 @@ pub struct Vm {
     pub(crate) sampler: Option<Sampler>,
     /// Set while a fiber runs.
     pub(crate) fiber: Option<NonNull<Exchange>>,
+    /// Whether the steps are being taken on a fiber.
+    pub(crate) is_nested: bool,
     pub(crate) anchors: Rc<RefCell<Anchors>>,
     extensions: HashMap<TypeId, Box<dyn Any>>,
     permanent: Option<Permanent>,
@@ -99,6 +101,7 @@ impl Vm {
             warn: Box::new(|_, _| {}),
             sampler: None,
             fiber: None,
+            is_nested: false,
             anchors: Rc::default(),
             extensions: HashMap::new(),
             permanent: None,
@@ -241,16 +244,20 @@ impl State {
     /// Calls the function below the last `args` values of the host's frame, which it and they leave. On success its
     /// results replace them, adjusted to `results` if given; on failure the error does, after it has been through the
     /// message handler at position `handler`.
+    #[inline]
     pub fn call(
         &mut self,
         args: usize,
         results: Option<usize>,
         handler: Option<usize>,
     ) -> Result<(), crate::ErrorKind> {
-        let mut step = self.enter_unchecked(|vm| vm.begin_host_call(args, Wait::by_host(results, handler)));
-        while self.enter_unchecked(|vm| vm.run(step)) == Stop::Collect {
+        let mut stop = self.enter_unchecked(|vm| {
+            let step = vm.begin_host_call(args, Wait::by_host(results, handler));
+            vm.run(step)
+        });
+        while stop == Stop::Collect {
             self.arena.collect(&mut self.vm);
-            step = Step::PollTask;
+            stop = self.enter_unchecked(|vm| vm.run(Step::PollTask));
         }
         self.vm.end_host_call()
     }

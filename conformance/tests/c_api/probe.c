@@ -67,6 +67,7 @@ FUNCTION(hold_string) {
   return 1;
 }
 
+FUNCTION(check_last) { luaL_checktype(L, -1, LUA_TTABLE); return 0; }
 FUNCTION(arith) { lua_arith(L, pop_int(L)); return 1; }
 FUNCTION(compare) { int op = pop_int(L); lua_pushboolean(L, lua_compare(L, 1, 2, op)); return 1; }
 FUNCTION(concat) { lua_concat(L, lua_gettop(L)); return 1; }
@@ -354,7 +355,7 @@ int luaopen_probe(lua_State *L) {
       ENTRY(call), ENTRY(throw_value), ENTRY(fail), ENTRY(xpcall), ENTRY(callk), ENTRY(pcallk), ENTRY(yield),
       ENTRY(yieldk), ENTRY(repeatk), ENTRY(closing), ENTRY(spawn), ENTRY(resume), ENTRY(reset), ENTRY(call_on_main),
       ENTRY(extra_space), ENTRY(in_new_state), ENTRY(dump), ENTRY(load), ENTRY(loadfile), ENTRY(caller),
-      ENTRY(trace_lines), ENTRY(time_slice), {NULL, NULL}};
+      ENTRY(trace_lines), ENTRY(time_slice), ENTRY(check_last), {NULL, NULL}};
   luaL_newmetatable(L, "Box");
   lua_pushcfunction(L, box_gc);
   lua_setfield(L, -2, "__gc");

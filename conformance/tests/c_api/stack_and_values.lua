@@ -16,6 +16,7 @@ expect "3 4 1 0.5" (probe.check("3", 4, nil, nil))
 expect "false bad argument #1 to 'probe.check' (number has no integer representation)" (pcall(probe.check, 1.5, ""))
 expect "false bad argument #2 to 'probe.check' (string expected, got no value)" (pcall(probe.check, 1))
 expect "false bad argument #3 to 'probe.check' (invalid option 'blue')" (pcall(probe.check, 1, "", "blue"))
+expect "false bad argument #-1 to 'probe.check_last' (table expected, got number)" (pcall(probe.check_last, 1))
 
 expect "a--b--" (probe.gsub("a.b.", ".", "--"))
 expect "1;nil;x; 1" (probe.join(1, nil, "x"))

@@ -201,7 +201,8 @@ impl Lua {
     pub(crate) fn with_vm<R>(&self, work: impl FnOnce(&mut Vm) -> R) -> Result<R> {
         let vm = self.runtime.available.replace(ptr::null_mut());
         // SAFETY: whoever takes the pointer has the VM until it is put back.
-        let result = work(unsafe { vm.as_mut() }.ok_or(Error::Unavailable)?);
+        let Some(borrowed) = (unsafe { vm.as_mut() }) else { return Err(Error::Unavailable) };
+        let result = work(borrowed);
         self.runtime.available.set(vm);
         Ok(result)
     }

@@ -53,7 +53,7 @@ pub struct AnyUserData(pub(crate) Handle);
 impl AnyUserData {
     pub fn downcast<T: UserData>(&self) -> Result<UserDataRef<T>> {
         let value = self.0.attempt(|_, userdata| Ok(UserDataRef::from_raw(Direct(userdata))))?;
-        value.ok_or(Error::Conversion { expected: short_name::<T>(), found: "userdata" })
+        value.ok_or_else(|| Error::Conversion { expected: short_name::<T>(), found: "userdata" })
     }
 }
 

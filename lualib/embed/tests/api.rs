@@ -137,6 +137,7 @@ fn a_time_limit_unwinds_callbacks_and_starts_afresh() -> Result<()> {
     lua.set_time_limit(Some(Duration::from_millis(20)))?;
     assert!(matches!(lua.load("while true do (...)(spin) end").call::<()>(&swallow), Err(Error::Timeout)));
     assert_eq!(Rc::strong_count(&token), 2);
+    assert!(matches!(lua.load("while true do load(os.clock) end").exec(), Err(Error::Timeout)));
     lua.set_time_limit(None)?;
     assert_eq!(lua.load("local n = 0 for i = 1, 100 do n = n + i end return n").eval::<i64>()?, 5050);
     lua.set_time_limit(Some(Duration::from_millis(20)))?;
@@ -171,7 +172,9 @@ impl UserData for Account {
         });
         methods.add_method_mut("locked", |_, _, action: Function| action.call::<()>(()));
         methods.add_meta_method("__index", |_, this, key: Value| this.ledger.get::<Value>(key));
-        methods.add_meta_function("__add", |_, (amount, this): (i64, UserDataRef<Self>)| Ok(amount + this.borrow()?.balance));
+        methods.add_meta_function("__add", |_, (amount, this): (i64, UserDataRef<Self>)| {
+            Ok(amount + this.borrow()?.balance)
+        });
     }
 }
 

@@ -89,6 +89,8 @@ async fn read_pieces(task: &mut Task) -> Result<Vec<u8>, Raised> {
     let handler = vm.message_handler().inspect(|&handler| vm.push(handler)).map(|_| vm.arg_count());
     let mut chunk = Vec::new();
     loop {
+        // A native reader never polls by itself.
+        task.poll().await?;
         let vm = task.vm();
         vm.push(vm.arg(1));
         task.protected_call(0, Some(1), handler, false).await?;

@@ -5,8 +5,8 @@
 use std::ffi::{c_int, c_void};
 use std::{io, ptr};
 
-use mihir_vm::number::Number;
-use mihir_vm::{Event, NativeResult, Operation, Raised, Value, Vm};
+use mihir_vm::number::{ArithError, Number};
+use mihir_vm::{Event, NativeResult, Operation, Value, Vm};
 
 use super::CFunction;
 use super::access::{is_text, lua_tolstring, lua_type, lua_typename, type_of};
@@ -36,22 +36,19 @@ pub extern "C" fn luaL_checkversion_(l: State, version: f64, number_sizes: usize
     }
 }
 
-/// Raises what `complain` does about an argument, which an index of any kind names.
 #[cold]
-fn reject(l: State, index: c_int, complain: impl FnOnce(&mut Vm, usize) -> Raised) -> ! {
-    if index <= REGISTRY_INDEX {
-        l.push(l.at(index));
-    }
-    l.throw(complain(l.vm(), l.position(if index <= REGISTRY_INDEX { -1 } else { index })))
+fn reject(l: State, index: c_int, complaint: impl FnOnce() -> Vec<u8>) -> ! {
+    let raised = l.vm().arg_error_numbered(index.into(), &complaint());
+    l.throw(raised)
 }
 
 #[cold]
 fn reject_type(l: State, index: c_int, expected: &[u8]) -> ! {
-    reject(l, index, |vm, position| vm.type_error(position, &String::from_utf8_lossy(expected)))
+    reject(l, index, || l.vm().describe_mismatch(l.get(index), expected))
 }
 
 pub extern "C" fn luaL_argerror(l: State, index: c_int, message: Text) -> c_int {
-    reject(l, index, |vm, position| vm.arg_error_bytes(position, message.or(b"(null)")))
+    reject(l, index, || message.or(b"(null)").to_vec())
 }
 
 pub extern "C" fn luaL_typeerror(l: State, index: c_int, expected: Text) -> c_int {
@@ -79,8 +76,8 @@ pub extern "C" fn luaL_optnumber(l: State, index: c_int, default: f64) -> f64 {
 }
 
 pub extern "C" fn luaL_checkinteger(l: State, index: c_int) -> i64 {
-    let complain = |vm: &mut Vm, position| vm.check_int(position).expect_err("it has just failed to convert");
-    l.at(index).to_number().and_then(Number::to_int).unwrap_or_else(|| reject(l, index, complain))
+    let number = l.at(index).to_number().unwrap_or_else(|| reject_type(l, index, b"number"));
+    number.to_int().unwrap_or_else(|| reject(l, index, || ArithError::NoInteger.to_string().into()))
 }
 
 pub extern "C" fn luaL_optinteger(l: State, index: c_int, default: i64) -> i64 {
@@ -106,8 +103,7 @@ pub extern "C" fn luaL_checkoption(l: State, index: c_int, default: Text, option
     let word = default.get().filter(|_| l.at(index).is_nil());
     let word = word.unwrap_or_else(|| luaL_checklstring(l, index, Out::UNWANTED).bytes());
     let found = options.until(|option| option.is_null()).position(|option| option.bytes() == word);
-    let complain = |vm: &mut Vm, position| vm.arg_error_bytes(position, &[b"invalid option '", word, b"'"].concat());
-    found.unwrap_or_else(|| reject(l, index, complain)) as c_int
+    found.unwrap_or_else(|| reject(l, index, || [b"invalid option '", word, b"'"].concat())) as c_int
 }
 
 pub extern "C" fn luaL_checkstack(l: State, slots: c_int, what: Text) {
@@ -122,7 +118,7 @@ pub extern "C" fn luaL_checkstack(l: State, slots: c_int, what: Text) {
 
 #[inline(always)]
 fn registered(l: State, name: Text) -> Value {
-    let name = l.string(name.bytes());
+    let name = l.name(name);
     l.vm().registry().get_str(l.vm(), name)
 }
 
@@ -130,7 +126,7 @@ pub extern "C" fn luaL_newmetatable(l: State, name: Text) -> c_int {
     if l.deliver(registered(l, name)) != type_of(Value::NIL) {
         return 0;
     }
-    let (metatable, name) = (l.vm().new_table(), l.string(name.bytes()));
+    let (metatable, name) = (l.vm().new_table(), l.name(name));
     l.set(-1, metatable.into());
     l.unwrap(metatable.set_field(l.vm(), "__name", name));
     l.unwrap(l.vm().registry().set(l.vm(), name.into(), metatable.into()));
@@ -157,7 +153,7 @@ pub extern "C" fn luaL_checkudata(l: State, index: c_int, name: Text) -> *mut c_
 }
 
 pub extern "C" fn luaL_getmetafield(l: State, index: c_int, name: Text) -> c_int {
-    let (metatable, name) = (l.unwrap(l.vm().get_metatable(l.at(index))), l.string(name.bytes()));
+    let (metatable, name) = (l.unwrap(l.vm().get_metatable(l.at(index))), l.name(name));
     let field = metatable.map(|metatable| metatable.get_str(l.vm(), name)).filter(|field| !field.is_nil());
     field.map_or(type_of(Value::NIL), |field| l.deliver(field))
 }
@@ -285,7 +281,7 @@ pub extern "C" fn luaL_requiref(l: State, name: Text, open: CFunction, as_global
     lua_getfield(l, -1, name);
     if !l.at(-1).is_truthy() {
         l.set(-1, super::c_function(l.vm(), open));
-        l.push(l.string(name.bytes()));
+        l.push(l.name(name));
         l.call(1, 1);
         l.push(l.at(-1));
         lua_setfield(l, -3, name);

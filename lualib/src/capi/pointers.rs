@@ -3,6 +3,8 @@
 use std::ffi::{CStr, c_char};
 use std::{ptr, slice};
 
+use mihir_vm::{Raised, Str, Vm};
+
 /// `const char *`, which may be null.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -16,6 +18,12 @@ impl Text {
     #[inline(always)]
     pub(super) unsafe fn new(start: *const c_char) -> Self {
         Self(start)
+    }
+
+    #[inline(always)]
+    pub(super) fn intern(self, vm: &mut Vm) -> Result<Str, Raised> {
+        // SAFETY: a pointer that is not null is to a C string.
+        unsafe { vm.c_name(if self.is_null() { c"".as_ptr() } else { self.0 }) }
     }
 
     pub(super) fn is_null(self) -> bool {

@@ -105,11 +105,11 @@ pub extern "C" fn lua_pushlstring(l: State, text: Text, len: usize) -> Text {
 }
 
 pub extern "C" fn lua_pushstring(l: State, text: Text) -> Text {
-    let Some(bytes) = text.get() else {
+    if text.is_null() {
         l.push(Value::NIL);
         return Text::NULL;
-    };
-    lua_pushlstring(l, text, bytes.len())
+    }
+    l.push_string(text.intern(l.vm()))
 }
 
 pub extern "C" fn lua_stringtonumber(l: State, text: Text) -> usize {

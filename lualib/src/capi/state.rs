@@ -190,8 +190,8 @@ impl State {
     }
 
     #[inline(always)]
-    pub(super) fn string(self, bytes: &[u8]) -> Str {
-        self.unwrap(self.vm().string(bytes))
+    pub(super) fn name(self, name: Text) -> Str {
+        self.unwrap(name.intern(self.vm()))
     }
 
     /// Pushes a new string, and returns its bytes.

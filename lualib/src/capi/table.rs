@@ -64,7 +64,7 @@ pub extern "C" fn lua_createtable(l: State, items: c_int, fields: c_int) {
 }
 
 pub extern "C" fn lua_getglobal(l: State, name: Text) -> c_int {
-    l.deliver(l.index(l.globals(), l.string(name.bytes()).into()))
+    l.deliver(l.index(l.globals(), l.name(name).into()))
 }
 
 pub extern "C" fn lua_gettable(l: State, index: c_int) -> c_int {
@@ -72,7 +72,7 @@ pub extern "C" fn lua_gettable(l: State, index: c_int) -> c_int {
 }
 
 pub extern "C" fn lua_getfield(l: State, index: c_int, name: Text) -> c_int {
-    l.deliver(l.index(l.at(index), l.string(name.bytes()).into()))
+    l.deliver(l.index(l.at(index), l.name(name).into()))
 }
 
 pub extern "C" fn lua_geti(l: State, index: c_int, key: i64) -> c_int {
@@ -94,7 +94,7 @@ pub extern "C" fn lua_rawgetp(l: State, index: c_int, key: *const c_void) -> c_i
 }
 
 pub extern "C" fn lua_setglobal(l: State, name: Text) {
-    l.assign(l.globals(), l.string(name.bytes()).into(), l.pop());
+    l.assign(l.globals(), l.name(name).into(), l.pop());
 }
 
 pub extern "C" fn lua_settable(l: State, index: c_int) {
@@ -103,7 +103,7 @@ pub extern "C" fn lua_settable(l: State, index: c_int) {
 }
 
 pub extern "C" fn lua_setfield(l: State, index: c_int, name: Text) {
-    l.assign(l.at(index), l.string(name.bytes()).into(), l.pop());
+    l.assign(l.at(index), l.name(name).into(), l.pop());
 }
 
 pub extern "C" fn lua_seti(l: State, index: c_int, key: i64) {

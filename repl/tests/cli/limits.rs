@@ -25,7 +25,8 @@ fn no_script_outlasts_its_time_limit() {
         "table.move({}, 1, 1 << 60, 2)",
     ] {
         let sandbox = Sandbox::new();
-        let output = sandbox.mihir(&["--timeout=0.1", "-e", &[spin, script].concat()]).timeout(PATIENCE).output().unwrap();
+        let output =
+            sandbox.mihir(&["--timeout=0.1", "-e", &[spin, script].concat()]).timeout(PATIENCE).output().unwrap();
         let outcome = (output.status.code(), text(&output.stdout), text(&output.stderr));
         assert_eq!(outcome, (Some(1), "", "mihir: time limit of 0.1 s exceeded\n"), "{script}");
     }

@@ -2,8 +2,8 @@
 
 mod arguments;
 mod errors;
-mod memory;
 mod limits;
+mod memory;
 mod output;
 mod prompt;
 

@@ -1,18 +1,21 @@
 //! Fibers: native functions that call Lua from the middle of ordinary code, as C functions and a host's closures do.
 //!
-//! Such a function runs on a stack of its own. To call Lua it suspends that stack and continues as a task, so the VM
-//! can still leave the arena to collect. One that never calls Lua costs two switches of stack and no allocation.
+//! Such a function runs on a stack of its own, and so does the Lua code that it calls, as long as that simply returns.
+//! The VM keeps nothing on the machine's stack between steps. So before a collection, an error or a yield, each fiber
+//! can hand its step outwards, suspend, and wait as a task; the host's loop then takes the step with no fiber running.
 
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::mem::{self, ManuallyDrop};
+use std::pin::Pin;
 use std::ptr::{self, NonNull};
+use std::task::{Context, Poll};
 
 use corosensei::stack::DefaultStack;
-use corosensei::{Coroutine, Yielder};
+use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::task::POLLING;
-use super::{Task, Wait};
+use super::{Role, Step, Stop, Wait};
 use crate::{NativeResult, Raised, Return, Thread, Vm};
 
 /// What C code can count on in a process's main thread. Only the pages that it touches take memory.
@@ -30,10 +33,12 @@ pub enum FiberFrames {
 }
 
 /// Why a fiber has switched back.
+#[derive(Clone, Copy)]
 enum Signal {
-    Returned(NativeResult),
-    Abandoned(NativeResult),
-    Call { args: usize, wait: Wait },
+    Returned,
+    Abandoned,
+    /// Its task waits for a call, which goes on with the VM's `next_step`.
+    Waiting,
 }
 
 /// Takes a closure from an address, and runs it.
@@ -41,26 +46,31 @@ type Starter = unsafe fn(*mut ()) -> NativeResult;
 
 /// What the two sides of a switch tell each other.
 pub(crate) struct Exchange {
-    yielder: Cell<*const Yielder<(), ()>>,
+    yielder: Cell<*const Yielder<(), Signal>>,
     job: Cell<Option<(Starter, *mut ())>>,
-    signal: Cell<Signal>,
-    reply: Cell<Result<(), Raised>>,
+    result: Cell<NativeResult>,
     thread: Cell<Option<Thread>>,
+    /// The place among its thread's tasks, from the first time that it waits.
+    task: Cell<Option<usize>>,
 }
 
 impl Exchange {
     /// Runs on the fiber.
     #[inline(always)]
     fn switch_back(&self, signal: Signal) {
-        self.signal.set(signal);
         // SAFETY: the fiber stored its yielder when it started, and the yielder lives as long as it does.
-        unsafe { &*self.yielder.get() }.suspend(());
+        unsafe { &*self.yielder.get() }.suspend(signal);
+    }
+
+    #[inline(always)]
+    fn take_result(&self) -> NativeResult {
+        self.result.replace(Ok(Return::NOTHING))
     }
 }
 
 struct FiberData {
     /// `None` only while it is being replaced.
-    coroutine: Option<Coroutine<(), (), Infallible>>,
+    coroutine: Option<Coroutine<(), Signal, Infallible>>,
     exchange: Box<Exchange>,
     next_idle: Option<Box<FiberData>>,
     idle_below: u32,
@@ -76,9 +86,9 @@ impl FiberData {
         let exchange = Box::new(Exchange {
             yielder: Cell::new(ptr::null()),
             job: Cell::new(None),
-            signal: Cell::new(Signal::Returned(Ok(Return::NOTHING))),
-            reply: Cell::new(Ok(())),
+            result: Cell::new(Ok(Return::NOTHING)),
             thread: Cell::new(None),
+            task: Cell::new(None),
         });
         let mut fiber = Box::new(Self { coroutine: None, exchange, next_idle: None, idle_below: 0 });
         fiber.start_on(DefaultStack::new(STACK_BYTES).ok()?);
@@ -94,7 +104,8 @@ impl FiberData {
             loop {
                 let (start, closure) = exchange.job.get().expect("an idle fiber is resumed with a job");
                 // SAFETY: `run_on_fiber` pairs the two, and gives up the closure.
-                exchange.switch_back(Signal::Returned(unsafe { start(closure) }));
+                exchange.result.set(unsafe { start(closure) });
+                exchange.switch_back(Signal::Returned);
             }
         }));
     }
@@ -113,15 +124,12 @@ impl FiberData {
 
     #[inline(always)]
     fn resume(&mut self, vm: &mut Vm) -> Signal {
-        // The fiber may switch back from inside a task of another VM.
-        let polling = POLLING.get();
         vm.fiber = Some(NonNull::from(&*self.exchange));
         // The fiber changes the VM through a pointer of its own.
         std::hint::black_box(ptr::from_mut(vm));
-        self.coroutine.as_mut().expect("a fiber has a stack").resume(());
+        let CoroutineResult::Yield(signal) = self.coroutine.as_mut().expect("a fiber has a stack").resume(());
         vm.fiber = None;
-        POLLING.set(polling);
-        self.exchange.signal.replace(Signal::Returned(Ok(Return::NOTHING)))
+        signal
     }
 
     #[inline(always)]
@@ -136,6 +144,13 @@ impl FiberData {
             mem::forget(mem::replace(&mut self.next_idle, next));
             mem::forget(idle.replace(Some(self)));
         });
+    }
+
+    #[inline(never)]
+    fn become_task(self: Box<Self>, frames: FiberFrames) -> NativeResult {
+        let (thread, task) = self.exchange.thread.get().zip(self.exchange.task.get()).expect("it waits for a call");
+        thread.state().tasks[task].future = Some(Box::pin(Suspended { fiber: Some(self), frames }));
+        Ok(Return::DIVERTED)
     }
 
     #[cold]
@@ -158,24 +173,20 @@ struct Suspended {
     frames: FiberFrames,
 }
 
-// SAFETY: a task must be `Send` only so that it holds no values, and `Vm::call_from_fiber` asks that of the frames.
-unsafe impl Send for Suspended {}
+impl Future for Suspended {
+    type Output = NativeResult;
 
-impl Suspended {
-    async fn serve(mut self, mut task: Task, mut args: usize, mut wait: Wait) -> NativeResult {
-        loop {
-            let reply = task.call_as(args, wait).await;
-            let fiber = self.fiber.as_mut().expect("kept until the function ends");
-            fiber.exchange.reply.set(reply);
-            (args, wait) = match fiber.resume(task.vm()) {
-                Signal::Call { args, wait } => (args, wait),
-                Signal::Abandoned(result) => return result,
-                Signal::Returned(result) => {
-                    self.fiber.take().into_iter().for_each(FiberData::retire);
-                    return result;
-                }
-            };
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<NativeResult> {
+        let (vm, fiber) = (POLLING.get(), self.fiber.as_mut().expect("kept until the function ends"));
+        // SAFETY: the VM lends itself to the task that it polls.
+        let signal = fiber.resume(unsafe { &mut *vm });
+        let result = fiber.exchange.take_result();
+        match signal {
+            Signal::Waiting => return Poll::Pending,
+            Signal::Returned => self.fiber.take().into_iter().for_each(FiberData::retire),
+            Signal::Abandoned => {}
         }
+        Poll::Ready(result)
     }
 }
 
@@ -208,22 +219,20 @@ impl Vm {
         let start: Starter = |body| unsafe { body.cast::<F>().read()() };
         fiber.exchange.job.set(Some((start, (&raw mut body).cast())));
         fiber.exchange.thread.set(Some(self.thread));
-        match fiber.resume(self) {
-            Signal::Returned(result) => {
-                fiber.retire();
-                result
+        fiber.exchange.task.set(None);
+        let polling = POLLING.get();
+        let signal = fiber.resume(self);
+        let result = fiber.exchange.take_result();
+        match signal {
+            Signal::Returned => fiber.retire(),
+            Signal::Abandoned => fiber.discard_frames(),
+            Signal::Waiting => {
+                // It may have switched back from inside a task of another VM.
+                POLLING.set(polling);
+                return fiber.become_task(frames);
             }
-            Signal::Abandoned(result) => {
-                fiber.discard_frames();
-                result
-            }
-            Signal::Call { args, wait } => self.suspend_fiber(Suspended { fiber: Some(fiber), frames }, args, wait),
         }
-    }
-
-    #[inline(never)]
-    fn suspend_fiber(&mut self, fiber: Suspended, args: usize, wait: Wait) -> NativeResult {
-        self.suspend(move |task| fiber.serve(task, args, wait))
+        result
     }
 
     /// The thread whose native function is running on a fiber, if one is.
@@ -240,12 +249,50 @@ impl Vm {
     /// be used, nor any value that nothing kept alive.
     #[inline(always)]
     pub unsafe fn call_from_fiber(vm: *mut Self, args: usize, wait: Wait) -> Result<(), Raised> {
-        // SAFETY: the caller's promise.
-        let exchange = unsafe { (*vm).fiber.expect("a fiber is running").as_ref() };
+        // SAFETY: the caller's promise. While the fiber is suspended, `this` is not in use.
+        let (this, exchange) = unsafe { (&mut *vm, (*vm).fiber.expect("a fiber is running").as_ref()) };
+        let (is_task, tasks) = (exchange.task.get().is_some(), &this.thread.state().tasks);
+        let place = tasks.len() - usize::from(is_task);
+        if !is_task {
+            this.push_task(None, Role::Plain);
+        }
+        let outcome = match this.begin_task_call(args, wait) {
+            Ok(step) if let Some(step) = if wait.yieldable { Some(step) } else { this.run_nested(step) } => {
+                this.next_step = step;
+                exchange.task.set(Some(place));
+                // SAFETY: the same.
+                return unsafe { Self::wait_on_fiber(vm, exchange) };
+            }
+            outcome => outcome.map(|_| ()),
+        };
+        if !is_task {
+            this.pop_bare_task();
+        }
+        outcome
+    }
+
+    /// Runs until the fiber's call returns, or else up to a step that no fiber may be running for.
+    #[inline(always)]
+    fn run_nested(&mut self, step: Step) -> Option<Step> {
+        let (fiber, was_nested) = (self.fiber.take(), mem::replace(&mut self.is_nested, true));
+        let stop = self.run(step);
+        (self.fiber, self.is_nested) = (fiber, was_nested);
+        match stop {
+            Stop::Finished => None,
+            Stop::Unwind => Some(Step::Raise),
+            Stop::Collect => Some(Step::Stop(stop)),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Vm::call_from_fiber`].
+    #[inline(never)]
+    unsafe fn wait_on_fiber(vm: *mut Self, exchange: &Exchange) -> Result<(), Raised> {
         let polling = POLLING.get();
-        exchange.switch_back(Signal::Call { args, wait });
+        exchange.switch_back(Signal::Waiting);
         POLLING.set(polling);
-        exchange.reply.replace(Ok(()))
+        // SAFETY: the VM is polling the fiber's task.
+        unsafe { (*vm).outcome_of_wait() }
     }
 
     /// Ends the native function with `result` from anywhere on its fiber, as `longjmp` would.
@@ -254,7 +301,9 @@ impl Vm {
     /// A fiber of `vm` must be running, whose frames are [`FiberFrames::Disposable`].
     pub unsafe fn abandon_fiber(vm: *mut Self, result: NativeResult) -> ! {
         // SAFETY: the caller's promise.
-        unsafe { (*vm).fiber.expect("a fiber is running").as_ref() }.switch_back(Signal::Abandoned(result));
+        let exchange = unsafe { (*vm).fiber.expect("a fiber is running").as_ref() };
+        exchange.result.set(result);
+        exchange.switch_back(Signal::Abandoned);
         unreachable!("an abandoned fiber starts afresh")
     }
 }

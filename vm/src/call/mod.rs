@@ -52,6 +52,8 @@ pub(crate) enum Step {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stop {
     Collect,
+    /// An error has been raised while Lua was running on a fiber.
+    Unwind,
     Finished,
 }
 
@@ -75,6 +77,7 @@ impl Vm {
                 Step::Call => self.start_function(),
                 Step::Return { link, count } => self.return_to(link, count),
                 Step::PollTask => self.poll_task(),
+                Step::Raise if self.is_nested => return Err(Stop::Unwind),
                 Step::Raise => self.unwind(),
                 Step::Stop(stop) => return Err(stop),
             }

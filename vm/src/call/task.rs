@@ -4,6 +4,7 @@
 //! an `await`, where the collector would not see it. It keeps values in its frame instead.
 
 use std::cell::Cell;
+use std::num::NonZeroU32;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
@@ -25,36 +26,42 @@ pub(crate) enum Role {
 /// The call that a task is waiting for.
 #[derive(Clone, Copy)]
 pub struct Wait {
-    results: Option<usize>,
+    results: Option<u32>,
     pub(super) protected: bool,
     /// The position in the task's frame of a message handler.
-    pub(super) handler: Option<usize>,
+    pub(super) handler: Option<NonZeroU32>,
     pub(super) yieldable: bool,
     pub(super) catches_termination: bool,
 }
 
 impl Wait {
-    pub const fn plain(results: Option<usize>) -> Self {
+    #[inline(always)]
+    pub fn plain(results: Option<usize>) -> Self {
+        let results = results.map(|count| count as u32);
         Self { results, protected: false, handler: None, yieldable: false, catches_termination: false }
     }
 
-    pub const fn protected(results: Option<usize>, handler: Option<usize>) -> Self {
+    #[inline(always)]
+    pub fn protected(results: Option<usize>, handler: Option<usize>) -> Self {
+        let handler = handler.and_then(|position| NonZeroU32::new(position as u32));
         Self { protected: true, handler, ..Self::plain(results) }
     }
 
     /// A protected call that even a termination returns to.
-    pub const fn by_host(results: Option<usize>, handler: Option<usize>) -> Self {
+    #[inline(always)]
+    pub fn by_host(results: Option<usize>, handler: Option<usize>) -> Self {
         Self { catches_termination: true, ..Self::protected(results, handler) }
     }
 
-    pub const fn yielding(self, yieldable: bool) -> Self {
+    #[inline(always)]
+    pub fn yielding(self, yieldable: bool) -> Self {
         Self { yieldable, ..self }
     }
 }
 
 pub(crate) struct TaskRecord {
-    /// `None` for the host, and while it is being polled.
-    future: Option<Pin<Box<dyn Future<Output = NativeResult>>>>,
+    /// `None` for the host, for a fiber that has never had to wait, and while it is being polled.
+    pub(super) future: Option<Pin<Box<dyn Future<Output = NativeResult>>>>,
     pub(crate) base: u32,
     pub(crate) wait: Option<Wait>,
     pub(crate) role: Role,
@@ -123,8 +130,7 @@ impl Task {
                 vm.next_step = begin(vm)?;
                 return Poll::Pending;
             }
-            let failed = std::mem::take(&mut vm.running_task().failed);
-            Poll::Ready(if failed { Err(vm.raise_as(vm.error.kind, vm.error.value)) } else { Ok(()) })
+            Poll::Ready(vm.outcome_of_wait())
         })
     }
 
@@ -218,8 +224,20 @@ impl Vm {
         self.divert(Step::PollTask)
     }
 
-    #[inline]
-    fn push_task(&mut self, future: Option<Pin<Box<dyn Future<Output = NativeResult>>>>, role: Role) {
+    #[inline(always)]
+    pub(super) fn outcome_of_wait(&mut self) -> Result<(), Raised> {
+        let failed = std::mem::take(&mut self.running_task().failed);
+        if failed { Err(self.raise_as(self.error.kind, self.error.value)) } else { Ok(()) }
+    }
+
+    /// Removes the running task, which has no future to drop.
+    #[inline(always)]
+    pub(super) fn pop_bare_task(&mut self) {
+        std::mem::forget(self.thread.state().tasks.pop());
+    }
+
+    #[inline(always)]
+    pub(super) fn push_task(&mut self, future: Option<Pin<Box<dyn Future<Output = NativeResult>>>>, role: Role) {
         let state = self.thread.state();
         state.tasks.push(TaskRecord { future, base: state.offset_of(self.base), wait: None, role, failed: false });
     }
@@ -272,7 +290,7 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn begin_task_call(&mut self, args: usize, wait: Wait) -> Result<Step, Raised> {
+    pub(super) fn begin_task_call(&mut self, args: usize, wait: Wait) -> Result<Step, Raised> {
         let distance =
             self.arg_count().checked_sub(args).filter(|&below| below > 0).expect("a function and its arguments");
         if let Err(raised) = self.enter_nesting() {
@@ -298,10 +316,11 @@ impl Vm {
     pub(super) fn return_to_task(&mut self, distance: u32, count: u32) -> Step {
         self.base = self.base.wrapping_sub(distance as usize);
         let wait = self.end_task_call();
-        self.set_arg_count(distance as usize - 1 + wait.results.unwrap_or(count as usize));
+        self.set_arg_count(distance as usize - 1 + wait.results.unwrap_or(count) as usize);
         Step::PollTask
     }
 
+    #[inline(always)]
     pub(crate) fn begin_host_call(&mut self, args: usize, wait: Wait) -> Step {
         self.push_task(None, Role::Plain);
         self.begin_task_call(args, wait).unwrap_or_else(|_| {
@@ -310,8 +329,11 @@ impl Vm {
         })
     }
 
+    #[inline(always)]
     pub(crate) fn end_host_call(&mut self) -> Result<(), ErrorKind> {
-        if !self.thread.state().tasks.pop().expect("the host's call").failed {
+        let failed = self.running_task().failed;
+        self.pop_bare_task();
+        if !failed {
             return Ok(());
         }
         let error = std::mem::take(&mut self.error);

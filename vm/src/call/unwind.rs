@@ -84,7 +84,7 @@ impl Vm {
                         .find(|task| state.slot_at(task.base) == caller_base(distance))
                         .expect("the frame has a task");
                     match task.wait.filter(|wait| wait.protected && (catchable || wait.catches_termination)) {
-                        Some(wait) => wait.handler.map(|position| handler_at(distance, position)),
+                        Some(wait) => wait.handler.map(|position| handler_at(distance, position.get() as usize)),
                         None => continue,
                     }
                 }

@@ -154,6 +154,7 @@ impl Arena {
     }
 
     /// Lets the VM allocate while `work` runs.
+    #[inline(always)]
     pub(crate) fn mutate<R>(&self, vm: &mut Vm, work: impl FnOnce(&mut Vm) -> R) -> R {
         self.arena.mutate(|mutation, _| {
             vm.heap.arena = std::ptr::from_ref(mutation).cast();

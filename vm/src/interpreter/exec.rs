@@ -29,6 +29,7 @@ pub(crate) enum Op {
     GetField,
     Method,
     StringMethod,
+    UserdataMethod,
     /// A store takes `[c]`, or with `CONSTANT_VALUE` in `d` the site's constant.
     SetGlobal,
     SetField,

@@ -242,6 +242,12 @@ impl Vm {
                                 receiver.store(slot!(i.a).add(1));
                                 set!(method)
                             }
+                            Op::UserdataMethod => {
+                                let receiver = seen!(TagSet::of(Tag::Userdata).0, get!(i.b));
+                                let method = seen!(i.c, or_general!(site!().load_from_class(self, receiver)));
+                                receiver.store(slot!(i.a).add(1));
+                                set!(method)
+                            }
                             Op::SetGlobal => {
                                 require!(site!().store(
                                     self,

@@ -58,6 +58,13 @@ impl OperandSite {
         self.load_after_miss(vm, table)
     }
 
+    /// Loads the field from the table that is the `__index` of a userdata.
+    #[inline(never)]
+    pub(super) fn load_from_class(&mut self, vm: &mut Vm, userdata: Value) -> Option<Value> {
+        let class = userdata.as_userdata()?.metatable()?.get_str(vm, vm.event_name(Event::Index)).as_table()?;
+        self.load(vm, class)
+    }
+
     #[inline(never)]
     pub(super) fn load_after_miss(&mut self, vm: &mut Vm, table: Table) -> Option<Value> {
         let (shape, key) = (table.shape(), self.key());

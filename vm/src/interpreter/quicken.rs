@@ -379,6 +379,9 @@ fn quicken_field(at: At, feedback: Feedback, instr: Instr) -> Option<Exec> {
         Instr::Method { dst, table, key, .. } if feedback.lhs.contains(Tag::Str) => {
             load(Op::StringMethod, dst, offset(table), Rk::Const(key))
         }
+        Instr::Method { dst, table, key, .. } if feedback.lhs.contains(Tag::Userdata) => {
+            load(Op::UserdataMethod, dst, offset(table), Rk::Const(key))
+        }
         Instr::SetTabUp { upvalue, key, value } if on_table => {
             at.with_site(Op::SetGlobal, upvalue.0.into(), Rk::Const(key), value)
         }

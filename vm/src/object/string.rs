@@ -4,6 +4,7 @@
 //! concatenation that starts with the whole of a buffer extends it in place: `s = s .. x` is amortised linear.
 
 use std::cell::Cell;
+use std::ffi::{CStr, c_char};
 use std::hash::{BuildHasher, Hasher};
 use std::mem::offset_of;
 use std::ptr::{self, NonNull};
@@ -165,6 +166,8 @@ pub(crate) struct Interner {
     single_bytes: [Option<Str>; 256],
     /// A cache by address for [`Vm::static_name`].
     static_names: [Option<(&'static str, Str)>; STATIC_NAME_SLOTS],
+    /// The same for [`Vm::c_name`], whose text may have changed.
+    c_names: [Option<Str>; STATIC_NAME_SLOTS],
 }
 
 const STATIC_NAME_SLOTS: usize = 128;
@@ -175,6 +178,7 @@ impl Interner {
             table: HashTable::with_capacity(800),
             single_bytes: [None; 256],
             static_names: [None; STATIC_NAME_SLOTS],
+            c_names: [None; STATIC_NAME_SLOTS],
         }
     }
 
@@ -196,7 +200,7 @@ impl Interner {
     /// The strings that the interner itself keeps alive.
     pub(crate) fn roots(&self) -> Vec<Str> {
         let static_names = self.static_names.iter().flatten().map(|&(_, string)| string);
-        self.single_bytes.iter().flatten().copied().chain(static_names).collect()
+        self.single_bytes.iter().chain(&self.c_names).flatten().copied().chain(static_names).collect()
     }
 }
 
@@ -240,6 +244,29 @@ impl Vm {
         }
     }
 
+    /// The string for a C string that is likely to be passed again.
+    ///
+    /// # Safety
+    /// `text` must be a C string.
+    #[inline(always)]
+    pub unsafe fn c_name(&mut self, text: *const c_char) -> Result<Str, Raised> {
+        let slot = (text.addr() ^ text.addr() >> 7) % STATIC_NAME_SLOTS;
+        // SAFETY: the caller's promise, and a short string ends with a NUL.
+        unsafe {
+            match self.strings.c_names[slot] {
+                Some(known) if libc::strcmp(known.as_ptr().cast(), text) == 0 => Ok(known),
+                _ => self.remember_c_name(slot, CStr::from_ptr(text)),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn remember_c_name(&mut self, slot: usize, text: &CStr) -> Result<Str, Raised> {
+        let string = self.string(text.to_bytes())?;
+        self.strings.c_names[slot] = Some(string).filter(|string| string.is_short());
+        Ok(string)
+    }
+
     /// `first` followed by `rest`.
     #[inline]
     pub fn append(&mut self, first: Str, rest: &[u8]) -> Result<Str, Raised> {
@@ -263,7 +290,13 @@ impl Vm {
     }
 
     /// The bytes of `string` followed by a NUL, for as long as the string lives.
+    #[inline(always)]
     pub fn c_string(&mut self, string: Str) -> Result<*const u8, Raised> {
+        if string.buffer().is_some() { self.seal(string) } else { Ok(string.as_ptr()) }
+    }
+
+    #[inline(never)]
+    fn seal(&mut self, string: Str) -> Result<*const u8, Raised> {
         if let Some(buffer) = string.buffer()
             && buffer.used.get() != string.len()
         {
