@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 
 use mihir_vm::number::{self, Number};
-use mihir_vm::{Value as RawValue, Vm};
+use mihir_vm::{Tag, Value as RawValue, Vm};
 
+use crate::value::Handle;
 use crate::{AnyUserData, BString, Error, Function, Lua, Result, Table, Thread, Value};
 
 /// Lets this crate's own types skip [`Value`]. No other crate can name it.
@@ -47,6 +48,13 @@ pub trait FromLua: Sized {
     fn from_raw(_: Direct<RawValue>) -> Option<Self> {
         None
     }
+
+    /// As `from_raw`, for a type that needs an anchor.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn anchor_raw(raw: Direct<RawValue>, _: &Lua, _: Direct<&Vm>) -> Option<Self> {
+        Self::from_raw(raw)
+    }
 }
 
 impl Lua {
@@ -65,7 +73,7 @@ impl Lua {
     /// Converts the value at a position of the frame.
     #[inline(always)]
     pub(crate) fn read<T: FromLua>(&self, position: usize) -> Result<T> {
-        match self.with_vm(|vm| T::from_raw(Direct(vm.arg(position))))? {
+        match self.with_vm(|vm| T::anchor_raw(Direct(vm.arg(position)), self, Direct(vm)))? {
             Some(value) => Ok(value),
             None => T::from_lua(self.read_value(position)?, self),
         }
@@ -218,7 +226,7 @@ impl FromLua for String {
 }
 
 macro_rules! handles {
-    ($($handle:ident $variant:ident $name:literal)*) => {$(
+    ($($handle:ident $variant:ident $name:literal $tags:pat,)*) => {$(
         impl IntoLua for $handle {
             fn into_lua(self, _: &Lua) -> Result<Value> {
                 Ok(Value::$variant(self))
@@ -240,15 +248,20 @@ macro_rules! handles {
             fn from_lua(value: Value, _: &Lua) -> Result<Self> {
                 if let Value::$variant(handle) = value { Ok(handle) } else { Err(value.mismatch($name)) }
             }
+
+            #[inline(always)]
+            fn anchor_raw(Direct(raw): Direct<RawValue>, lua: &Lua, Direct(vm): Direct<&Vm>) -> Option<Self> {
+                matches!(raw.tag(), $tags).then(|| Self(Handle::new(lua, vm, raw)))
+            }
         }
     )*};
 }
 
 handles! {
-    Table Table "table"
-    Function Function "function"
-    Thread Thread "thread"
-    AnyUserData UserData "userdata"
+    Table Table "table" Tag::Table,
+    Function Function "function" Tag::Closure | Tag::Native,
+    Thread Thread "thread" Tag::Thread,
+    AnyUserData UserData "userdata" Tag::Userdata,
 }
 
 impl<T: IntoLua> IntoLua for Option<T> {

@@ -1,8 +1,8 @@
 //! Lua 5.4's C API and auxiliary library, for modules built against the stock headers.
 //!
-//! A C function runs on a fiber and uses its native frame as its stack. Most of the API works on that frame directly;
-//! only a call of Lua, a collection or an error switches away. Such a step may never come back, so no function here
-//! holds anything with a destructor across one, nor a value that is not also on the stack.
+//! A C function runs on a fiber and uses its native frame as its stack. Most of the API works on that frame directly,
+//! but a call of Lua, a collection or an error may never come back. So no function here holds anything with a
+//! destructor across one, nor a value that is not also on the stack.
 //!
 //! Only C can make the pointer types that these functions take, so they are safe to declare. They have no symbols until
 //! a program uses [`export_c_api`](crate::export_c_api), since it may link another Lua.

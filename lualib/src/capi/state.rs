@@ -138,7 +138,12 @@ impl State {
     /// The value at an index or pseudo-index, if there is one.
     #[inline(always)]
     pub(super) fn get(self, index: c_int) -> Option<Value> {
-        if index > REGISTRY_INDEX { self.vm().try_arg(self.position(index)) } else { self.get_pseudo(index) }
+        let vm = self.vm();
+        match index {
+            1.. => vm.try_arg(index as usize),
+            ..=REGISTRY_INDEX => self.get_pseudo(index),
+            _ => vm.try_arg(vm.arg_count().wrapping_add_signed(index as isize + 1)),
+        }
     }
 
     #[inline(always)]

@@ -86,7 +86,8 @@ pub extern "C" fn lua_rawget(l: State, index: c_int) -> c_int {
 }
 
 pub extern "C" fn lua_rawgeti(l: State, index: c_int, key: i64) -> c_int {
-    l.deliver(l.raw_get(l.at(index), key.into()))
+    let target = l.at(index);
+    l.deliver(target.as_table().map_or_else(|| l.raw_get_other(target, key.into()), |table| table.get_int(key)))
 }
 
 pub extern "C" fn lua_rawgetp(l: State, index: c_int, key: *const c_void) -> c_int {
