@@ -45,7 +45,7 @@ impl<'a> Host<'a> {
                 mihir_lualib::open_sandboxed(vm)?;
             } else {
                 // SAFETY: the binary exports the API, and without `--sandbox` its user trusts the scripts.
-                unsafe { mihir_lualib::capi::enable(vm, install_jit) };
+                unsafe { mihir_lualib::capi::enable(vm, mihir_jit::install) };
                 mihir_lualib::open_all(vm)?;
             }
             let table = vm.new_table();
@@ -174,11 +174,8 @@ impl<'a> Host<'a> {
     }
 }
 
-/// For the process's own state, and for those that C modules make.
-fn install_jit(_vm: &mut Vm) {}
-
 fn configure(vm: &mut Vm, options: &Options) {
-    install_jit(vm);
+    mihir_jit::install(vm);
     options.max_memory.inspect(|&bytes| vm.set_memory_limit(bytes));
     let defaults = vm.jit_settings();
     vm.set_jit_settings(JitSettings {

@@ -24,7 +24,7 @@ mod state;
 mod table;
 mod value;
 
-pub use call::{Delivery, FiberFrames, HookSettings, ResumeError, Task, Wait, next, pcall, xpcall};
+pub use call::{Delivery, FiberFrames, HookSettings, MAX_DEPTH, ResumeError, Task, Wait, next, pcall, xpcall};
 pub use compiled::{JitMode, JitSettings, Report};
 pub use error::{ErrorKind, Raised};
 pub use heap::{Anchor, FreeLists, GcMode, GcSettings, Pool, PoolKind, SizeClass};

@@ -34,6 +34,10 @@ pub struct Vm {
     pub(crate) epoch: u64,
     /// Nested protected calls, calls from tasks and resumes, over all coroutines.
     pub(crate) depth: u32,
+    /// What a poll in compiled code calls.
+    poll_service: Option<crate::Native>,
+    /// What `type` gives for each tag.
+    type_names: [Option<Str>; Tag::ALL.len()],
     /// What follows a native function that did not simply return.
     pub(crate) next_step: Step,
     pub(crate) heap: Heap,
@@ -67,13 +71,17 @@ struct Permanent {
     builtins: Builtins,
     registry: Table,
     globals: Table,
+    plain_table: Table,
     main_thread: Option<Thread>,
     memory_message: Str,
 }
 
 impl Vm {
     pub const BASE_OFFSET: i32 = offset_of!(Self, base) as i32;
-    pub const THREAD_OFFSET: i32 = offset_of!(Self, thread) as i32;
+    pub const DEPTH_OFFSET: i32 = offset_of!(Self, depth) as i32;
+    pub const STACK_LIMIT_OFFSET: i32 = offset_of!(Self, stack_limit) as i32;
+    pub const POLL_SERVICE_OFFSET: i32 = offset_of!(Self, poll_service) as i32;
+    pub const TYPE_NAMES_OFFSET: i32 = offset_of!(Self, type_names) as i32;
 
     fn new() -> Self {
         Self {
@@ -85,6 +93,8 @@ impl Vm {
             thread: unsafe { Thread::from_address(align_of::<u64>() as u64) },
             epoch: 1,
             depth: 0,
+            poll_service: None,
+            type_names: [None; Tag::ALL.len()],
             next_step: Step::Stop(Stop::Finished),
             heap: Heap::new(),
             shapes: Shapes::new(),
@@ -112,10 +122,13 @@ impl Vm {
     fn populate(&mut self) -> Result<(), Raised> {
         self.intern_single_bytes();
         self.event_names = Event::NAMES.iter().map(|name| self.name(name)).collect();
-        let (registry, globals) = (self.new_table(), self.new_table());
+        let (registry, globals, plain_table) = (self.new_table(), self.new_table(), self.new_table());
         self.watch(globals);
         let (builtins, memory_message) = (Builtins::new(self), self.name("not enough memory"));
-        self.permanent = Some(Permanent { builtins, registry, globals, main_thread: None, memory_message });
+        self.permanent =
+            Some(Permanent { builtins, registry, globals, plain_table, main_thread: None, memory_message });
+        self.poll_service = Some(self.builtins().service);
+        self.type_names = Tag::ALL.map(|tag| Some(self.name(tag.type_name())));
         let main_thread = self.new_thread()?;
         main_thread.state().status = Status::Active;
         self.permanent.as_mut().expect("just set").main_thread = Some(main_thread);
@@ -144,6 +157,11 @@ impl Vm {
 
     pub fn globals(&self) -> Table {
         self.permanent().globals
+    }
+
+    /// A table that no program sees, and so has no metatable.
+    pub fn plain_table(&self) -> Table {
+        self.permanent().plain_table
     }
 
     pub fn main_thread(&self) -> Thread {
@@ -190,11 +208,13 @@ impl Vm {
             permanent.main_thread.into(),
             permanent.registry.into(),
             permanent.globals.into(),
+            permanent.plain_table.into(),
             permanent.memory_message.into(),
             vm.error.value,
         ];
         roots.extend(permanent.builtins.all().map(Value::from));
         roots.extend(vm.event_names.iter().copied().map(Value::from));
+        roots.extend(vm.type_names.map(Value::from));
         roots.extend(vm.type_metatables.map(Value::from));
         roots.extend(&vm.gc.to_finalize);
         roots.extend(&vm.anchors.borrow().values);

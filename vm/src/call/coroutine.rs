@@ -154,7 +154,7 @@ impl Vm {
     fn deactivate(&mut self, status: Status) -> Resumption {
         let state = self.thread.state();
         let resumption = state.resumption.take().expect("a coroutine has a resumer");
-        (state.status, self.depth) = (status, resumption.depth);
+        (state.status, state.depth, self.depth) = (status, self.depth - resumption.depth - 1, resumption.depth);
         resumption
     }
 
@@ -231,10 +231,11 @@ impl Vm {
         let error = if let Status::Failed(kind) = state.status { Some((kind, failure)) } else { None };
         let resumer = self.thread;
         self.switch_with_values(thread, 0);
-        self.activate(Resumption { resumer, delivery, closing: true, depth: self.depth });
+        let depth = self.depth;
+        self.activate(Resumption { resumer, delivery, closing: true, depth });
         let variables = self.cut_stack_at(thread.state().slot_at(1), Link::new(Target::Bottom(1)));
         let state = thread.state();
-        self.depth -= std::mem::take(&mut state.depth);
+        self.depth = depth + 1;
         (state.yielded_from_task, state.overflowed) = (false, false);
         Ok(self.close_unwound(variables, error, false))
     }

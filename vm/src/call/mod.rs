@@ -27,7 +27,7 @@ use crate::stack::{Continuation, Link, Resume, Target, copy_down, fill_nil, func
 use crate::{Closure, Event, Native, NativeResult, Raised, Value, Vm};
 
 /// The reference's limit on nested C calls, which here are protected calls, calls from tasks and resumes.
-const MAX_DEPTH: u32 = 200;
+pub const MAX_DEPTH: u32 = 200;
 const MAX_CALL_CHAIN: usize = 20_000;
 
 /// What the VM does next, in the frame at `base`.
@@ -326,7 +326,6 @@ impl Vm {
     #[inline(always)]
     pub(crate) fn count_nesting(&mut self) {
         self.depth += 1;
-        self.thread.state().depth += 1;
     }
 
     #[cold]
@@ -342,6 +341,5 @@ impl Vm {
     #[inline(always)]
     fn leave_nesting(&mut self) {
         self.depth -= 1;
-        self.thread.state().depth -= 1;
     }
 }

@@ -69,6 +69,11 @@ impl Vm {
             {
                 return Catcher { callee, inlined: Some(inlined), handler: None, passed };
             }
+            if let RawKind::Compiled { site, .. } = callee.kind
+                && site.takes_results
+            {
+                passed += site.frames.iter().filter(|frame| frame.position.is_none()).count() as u32;
+            }
             let caller_base = |distance: u32| callee.link_slot().wrapping_add(1).wrapping_sub(distance as usize);
             // SAFETY: a handler is among the values of the catcher's frame.
             let handler_at =

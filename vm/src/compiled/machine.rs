@@ -29,7 +29,7 @@ impl Exit {
     pub const DIVERTED: u64 = 1;
 }
 
-type Enter = unsafe extern "C" fn(vm: &mut Vm, target: usize, count: u64) -> Exit;
+pub type Enter = unsafe extern "C" fn(vm: &mut Vm, target: usize, count: u64) -> Exit;
 
 #[derive(Clone, Copy)]
 pub struct Stubs {
@@ -126,13 +126,16 @@ impl Vm {
         if !callee.is_function() {
             self.resolve_callable(callee);
         }
-        if let Step::Return { link, count } = step
-            && let Target::Machine(address) = link.target()
-            && !self.checked_link(link, count).has(Link::LEAVE_BITS)
-        {
-            return Exit { link: address as u64, count: count.into() };
-        }
-        self.next_step = step;
+        self.next_step = match step {
+            Step::Return { link, count } if let Target::Machine(address) = link.target() => {
+                let link = self.checked_link(link, count);
+                if !link.has(Link::LEAVE_BITS) {
+                    return Exit { link: address as u64, count: count.into() };
+                }
+                Step::Return { link, count }
+            }
+            _ => step,
+        };
         Exit { link: Exit::DIVERTED, count: 0 }
     }
 

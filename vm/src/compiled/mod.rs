@@ -13,10 +13,10 @@ mod tiering;
 
 use std::any::Any;
 
-pub use machine::{Exit, REGISTER_ARGS, Stubs};
+pub use machine::{Enter, Exit, REGISTER_ARGS, Stubs};
 pub(crate) use rebuild::Image;
 pub use runtime::{Attempt, Leaf};
-pub use site::{Parts, Saved, SavedFrame, Site, Source, Virtual};
+pub use site::{OpenRest, Parts, Saved, SavedFrame, Site, Source, Virtual};
 pub use store::CodeId;
 pub(crate) use store::CodeStore;
 pub(crate) use tiering::Tiering;
@@ -45,11 +45,15 @@ pub struct Request {
     pub loop_header: Option<Pc>,
     /// Whether to compile instructions that have not run, instead of leaving at them.
     pub include_cold: bool,
+    /// Whether to note what becomes of each allocation.
+    pub explains: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report {
     Ir,
+    /// The IR once it is lowered and has registers.
+    Continuations,
     Assembly,
     Escapes,
 }
@@ -75,6 +79,7 @@ pub struct Held {
     pub protos: Vec<Proto>,
     pub cells: Vec<UpvalueCell>,
     pub shapes: Vec<ShapeId>,
+    pub variables: Vec<std::rc::Rc<crate::Variable>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

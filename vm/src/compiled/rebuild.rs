@@ -158,6 +158,8 @@ impl Vm {
                 }
                 match frame.position {
                     Some((proto, _)) => self.prepare(proto),
+                    // Compiled code counts a `pcall` only for the length of a real call.
+                    None if site.takes_results => {}
                     None => self.count_nesting(),
                 }
             }
@@ -182,9 +184,16 @@ impl Vm {
     /// Goes on in the interpreter from an exit of the frame at `base`.
     pub(super) fn leave_at_exit(&mut self, site: &Site) -> Step {
         self.note_exit(site);
+        let rest = site.open_rest.map_or(0..0, |rest| {
+            usize::from(rest.slot)..usize::from(rest.slot) + self.read_source(self.base, rest.count) as usize
+        });
+        // SAFETY: the list is in the frame.
+        let rest: Vec<_> = rest.map(|slot| unsafe { Value::load(self.base.add(slot)) }).collect();
         let values = self.resolve(self.thread, self.base, site);
         self.rebuild_frames(self.base, site, values, site.frames.len());
-        self.enter_innermost(self.base, site)
+        let step = self.enter_innermost(self.base, site);
+        rest.into_iter().for_each(|value| self.push(value));
+        step
     }
 
     fn enter_innermost(&mut self, base: *mut Value, site: &Site) -> Step {
@@ -207,9 +216,6 @@ impl Vm {
         let results: Vec<_> = (0..count as usize).map(|index| unsafe { Value::load(callee.add(index)) }).collect();
         let base = self.base.wrapping_sub(site.callee_distance.into());
         let frame = RawFrame { base, kind: RawKind::Compiled { site, callee } };
-        if Self::image_index(self.thread, frame).is_none() && !self.is_hooked() {
-            self.note_exit(site);
-        }
         let values = self.take_saved(frame, site);
         self.rebuild_frames(base, site, values, site.frames.len());
         if !site.takes_results {
@@ -227,7 +233,7 @@ impl Vm {
 
 impl<'gc, C: Trace<'gc>> Marker<'_, C> {
     pub(crate) fn trace_compiled_frame(&mut self, thread: Thread, frame: RawFrame, site: &Site) {
-        self.mark_code(site.code);
+        self.vm.code.note_frame(site.code);
         let outermost = &site.frames[0];
         if let (Some((proto, _)), None) = (outermost.position, outermost.inlined_varargs) {
             self.mark_slots(frame.varargs(proto.function().params));
@@ -248,14 +254,18 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
                 parts => self.mark_parts(frame, &[parts]),
             }
         }
-        self.mark_parts(frame, &site.retained);
         for object in &site.objects {
             match object {
-                Virtual::Table { fields, items, .. } => {
-                    [fields, items].into_iter().for_each(|parts| self.mark_parts(frame, parts))
+                Virtual::Table { shape, fields, items, .. } => {
+                    self.mark_shape(*shape);
+                    if let crate::Meta::Shared(metatable) = self.vm.shape(*shape).family().meta {
+                        self.mark(metatable);
+                    }
+                    [fields, items].into_iter().for_each(|parts| self.mark_parts(frame, parts));
                 }
                 Virtual::Cell { value, .. } => self.mark_parts(frame, &[*value]),
-                Virtual::Closure { cells, .. } => {
+                Virtual::Closure { proto, cells } => {
+                    self.mark(*proto);
                     for &cell in cells {
                         if let Parts::Value { payload, .. } = cell {
                             self.mark(self.vm.read_cell(frame.base, payload));

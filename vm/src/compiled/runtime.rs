@@ -75,7 +75,9 @@ impl Leaf {
     fn set_raw_as(&mut self, table: Table, key: Value, value: Value, kind: KeyKind) -> bool {
         match key.as_str().filter(|key| key.is_short()) {
             Some(key) => {
-                !self.0.code_depends_on(table, Some(key)) && table.set_short(&mut self.0, key, value, kind).is_ok()
+                let is_harmless =
+                    !self.0.code_depends_on(table, Some(key)) || table.get_str(&self.0, key).is_identical(value);
+                is_harmless && table.set_short(&mut self.0, key, value, kind).is_ok()
             }
             None => table.try_set(&mut self.0, key, value).is_ok(),
         }
@@ -150,24 +152,13 @@ impl Leaf {
         self.0.try_mark_to_close(slot, unsafe { Value::load(slot) })
     }
 
-    /// The argument of [`Vm::variable_closer`] that closes from `slot` up, if anything there is to be closed.
-    pub fn pending_close(&self, slot: *const Value) -> Option<i64> {
-        let state = self.0.thread.state();
-        state.has_to_close(slot).then(|| state.offset_of(slot).into())
-    }
-
-    /// Whether `slots` more fit the stack as it is.
-    pub fn has_room(&self, from: *const Value, slots: usize) -> bool {
-        from.wrapping_add(slots) <= self.0.stack_limit
+    /// The argument of [`Vm::variable_closer`] that closes from `slot` up.
+    pub fn stack_offset(&self, slot: *const Value) -> u32 {
+        self.0.thread.state().offset_of(slot)
     }
 }
 
 impl Vm {
-    /// The function that a poll calls.
-    pub fn poll_service(&self) -> Native {
-        self.builtins().service
-    }
-
     /// The function that closes to-be-closed variables.
     pub fn variable_closer(&self) -> Native {
         self.builtins().close_variables

@@ -73,7 +73,7 @@ impl SavedFrame {
     }
 
     /// The register of a call instruction, or `None` for an instruction that calls a metamethod.
-    pub(super) fn call_register(proto: Proto, pc: Pc) -> Option<Reg> {
+    pub fn call_register(proto: Proto, pc: Pc) -> Option<Reg> {
         match proto.function().code[pc.index()] {
             Instr::Call { func, .. } | Instr::TailCall { func, .. } => Some(func),
             Instr::TForCall { base, .. } => Some(base.plus(4)),
@@ -90,6 +90,14 @@ impl SavedFrame {
     }
 }
 
+/// The rest of an open list, whose length is known only at run time.
+#[derive(Clone, Copy)]
+pub struct OpenRest {
+    pub count: Source,
+    /// Where it starts in the compiled frame.
+    pub slot: u16,
+}
+
 /// An exit or a call.
 pub struct Site {
     pub code: CodeId,
@@ -99,17 +107,20 @@ pub struct Site {
     pub callee_distance: u16,
     /// Whether the callee's results are for the innermost frame. Otherwise its instruction has yet to run.
     pub takes_results: bool,
-    /// The length of the open list that the instruction takes, whose values are among `values`.
+    /// Whether the callee has replaced an inlined frame.
+    pub is_tail_call: bool,
+    /// How many of `values` are the start of the open list that the instruction takes.
     pub open_length: Option<u16>,
+    pub open_rest: Option<OpenRest>,
     /// Outermost first.
     pub frames: Box<[SavedFrame]>,
     /// In order of slot.
     pub values: Box<[Saved]>,
     pub objects: Box<[Virtual]>,
-    /// Objects that the code goes on using, which nothing else may keep alive.
-    pub retained: Box<[Parts]>,
     /// Why the code leaves here; empty if that is no failure.
     pub reason: &'static str,
+    /// What the instruction's feedback was when the code was compiled.
+    pub feedback_version: u64,
 }
 
 impl Site {
@@ -118,6 +129,11 @@ impl Site {
 
     pub(crate) fn entry_at(&self, slot: i16) -> Option<usize> {
         self.values.binary_search_by_key(&slot, |saved| saved.slot).ok()
+    }
+
+    pub fn current_feedback_version(&self) -> u64 {
+        let (proto, pc) = self.position();
+        proto.feedback_version(pc)
     }
 
     /// The innermost Lua function's position.

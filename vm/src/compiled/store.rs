@@ -1,12 +1,11 @@
 //! The compiled code that exists: finding it from a return address, invalidating it and freeing it.
 
-use gc_arena::collect::Trace;
 use hashbrown::HashMap;
 
-use super::{Compiled, Jit, Request, Site, Stubs};
-use crate::Vm;
+use super::{Compiled, Held, Jit, Request, Site, Stubs};
 use crate::heap::{Marker, Verdict};
 use crate::stack::{Link, RawFrame, RawKind};
+use crate::{Tag, Vm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CodeId(pub u32);
@@ -46,6 +45,11 @@ impl CodeStore {
 
     fn is_valid(&self, id: CodeId) -> bool {
         self.compiling == Some((id, true)) || self.all.get(&id).is_some_and(|code| code.is_valid)
+    }
+
+    /// Keeps code through the running collection. What it names stays weak: a frame state has all that a frame needs.
+    pub(super) fn note_frame(&mut self, id: CodeId) {
+        self.all.get_mut(&id).expect("a frame keeps its code").has_frames = true;
     }
 
     pub(super) fn add(&mut self, request: Request, compiled: Compiled) {
@@ -92,7 +96,7 @@ impl Vm {
         code.is_valid = false;
         let request = code.request;
         self.code.invalidations += 1;
-        self.log(format_args!("invalidate {}: {reason}", super::tiering::describe(request)));
+        self.log(format_args!("invalidate {}: {reason}", request.describe()));
         self.uninstall(request);
     }
 
@@ -124,59 +128,43 @@ impl Vm {
     }
 }
 
-impl<'gc, C: Trace<'gc>> Marker<'_, C> {
-    /// Keeps code, and everything that it names, for the sake of a frame.
-    pub(super) fn mark_code(&mut self, id: CodeId) {
-        let code = self.vm.code.all.get_mut(&id).expect("a frame keeps its code");
-        if !std::mem::replace(&mut code.has_frames, true) {
-            let held = std::mem::take(&mut code.compiled.held);
-            self.mark_all(held.values.iter().copied());
-            held.protos.iter().for_each(|&proto| self.mark(proto));
-            held.cells.iter().for_each(|&cell| self.mark(cell));
-            for &shape in &held.shapes {
-                self.mark_shape(shape);
-                let shape = self.vm.shape(shape);
-                let metatable =
-                    if let crate::Meta::Shared(metatable) = shape.family().meta { Some(metatable) } else { None };
-                self.mark_all([metatable, shape.owner()]);
-            }
-            self.vm.code.all.get_mut(&id).expect("just used").compiled.held = held;
-        }
-    }
-}
-
 impl<'gc> Marker<'_, Verdict<'gc>> {
-    /// Frees the code that has no frames and is invalid, or names something dead.
+    /// Invalidates the code that names something dead, and frees the invalid code that has no frames.
     pub(crate) fn purge_code(&mut self, verdict: Verdict) {
         let mut all = std::mem::take(&mut self.vm.code.all);
         all.retain(|_, code| {
-            let held = &code.compiled.held;
-            let is_kept = std::mem::take(&mut code.has_frames)
-                || (code.is_valid
-                    && !held
-                        .values
-                        .iter()
-                        .any(|&value| value.tag() != crate::Tag::Str && verdict.is_dead_value(value))
-                    && !held.protos.iter().any(|&proto| verdict.is_dead(proto))
-                    && !held.cells.iter().any(|&cell| verdict.is_dead(cell))
-                    && held.shapes.iter().all(|&shape| self.keep_shape(verdict, shape)));
-            if is_kept {
-                self.mark_all(held.values.iter().copied());
-            } else {
-                code.compiled
-                    .sites
-                    .iter()
-                    .for_each(|site| _ = self.vm.code.by_return_address.remove(&site.return_address));
-                if code.is_valid && !verdict.is_dead(code.request.proto) {
+            if code.is_valid && !self.keep_held(&code.compiled.held, verdict) {
+                code.is_valid = false;
+                self.vm.code.invalidations += u64::from(code.has_frames);
+                if !verdict.is_dead(code.request.proto) {
                     self.vm.log(format_args!(
                         "invalidate {}: an object that it names was collected",
-                        super::tiering::describe(code.request)
+                        code.request.describe()
                     ));
                     self.vm.uninstall(code.request);
                 }
             }
+            let is_kept = std::mem::take(&mut code.has_frames) || code.is_valid;
+            if !is_kept {
+                code.compiled
+                    .sites
+                    .iter()
+                    .for_each(|site| _ = self.vm.code.by_return_address.remove(&site.return_address));
+            }
             is_kept
         });
         self.vm.code.all = all;
+    }
+
+    /// Keeps the strings and shapes that code names, if all else that it names is alive.
+    fn keep_held(&mut self, held: &Held, verdict: Verdict) -> bool {
+        let is_whole = !held.values.iter().any(|&value| value.tag() != Tag::Str && verdict.is_dead_value(value))
+            && !held.protos.iter().any(|&proto| verdict.is_dead(proto))
+            && !held.cells.iter().any(|&cell| verdict.is_dead(cell))
+            && held.shapes.iter().all(|&shape| self.keep_shape(verdict, shape));
+        if is_whole {
+            self.mark_all(held.values.iter().copied());
+        }
+        is_whole
     }
 }

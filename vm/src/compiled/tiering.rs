@@ -43,13 +43,16 @@ impl Tiering {
     }
 }
 
-pub(super) fn describe(request: Request) -> String {
-    let function = request.proto.function();
-    let source = function.source.as_deref().map_or(b"?".to_vec(), bytecode::short_source);
-    let name = format!("{}:{}", String::from_utf8_lossy(&source).escape_debug(), function.first_line);
-    match request.loop_header {
-        Some(header) => format!("{name} (loop at line {})", function.line_at(header).unwrap_or(0)),
-        None => name,
+impl Request {
+    /// The place of the function, and of the loop.
+    pub fn describe(self) -> String {
+        let function = self.proto.function();
+        let source = function.source.as_deref().map_or(b"?".to_vec(), bytecode::short_source);
+        let name = format!("{}:{}", String::from_utf8_lossy(&source).escape_debug(), function.first_line);
+        match self.loop_header {
+            Some(header) => format!("{name} (loop at line {})", function.line_at(header).unwrap_or(0)),
+            None => name,
+        }
     }
 }
 
@@ -114,7 +117,7 @@ impl Vm {
     pub fn jit_report(&mut self, proto: Proto, report: Report) -> Option<String> {
         let include_cold = !proto.feedback(Pc(0)).has(Seen::Ran) || self.jit_settings.mode == JitMode::Eager;
         let request = self.new_request(proto, None, include_cold);
-        let text = self.with_jit(|jit, vm| jit.report(vm, request, report));
+        let text = self.with_jit(|jit, vm| jit.report(vm, Request { explains: true, ..request }, report));
         self.code.compiling = None;
         text
     }
@@ -124,7 +127,7 @@ impl Vm {
         self.code.issued_ids += 1;
         let id = CodeId(self.code.issued_ids);
         self.code.compiling = Some((id, true));
-        Request { id, proto, loop_header, include_cold }
+        Request { id, proto, loop_header, include_cold, explains: self.jit_settings.escape_report }
     }
 
     fn compile(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool) -> Option<CodeId> {
@@ -137,7 +140,7 @@ impl Vm {
                 (Ok(compiled), Some((_, true))) => break (request, compiled),
                 (Ok(_), _) => {}
                 (Err(reason), _) => {
-                    self.log(format_args!("refuse {}: {reason}", describe(request)));
+                    self.log(format_args!("refuse {}: {reason}", request.describe()));
                     proto.state().tiering.refused.set(true);
                     return None;
                 }
@@ -146,7 +149,7 @@ impl Vm {
         let instructions = proto.function().code.len();
         self.log(format_args!(
             "compile {}: {instructions} instructions in {:.3} ms",
-            describe(request),
+            request.describe(),
             started.elapsed().as_secs_f64() * 1e3
         ));
         if loop_header.is_none() {
@@ -286,10 +289,13 @@ impl Vm {
         code.exits += 1;
         let (request, exits, site_exits) = (code.request, code.exits, code.site_exits[index]);
         let line = proto.function().line_at(pc).unwrap_or(0);
-        self.log(format_args!("exit {} at line {line}: {}", describe(request), site.reason));
+        self.log(format_args!("exit {} at line {line}: {}", request.describe(), site.reason));
         if exits >= EXITS_UNTIL_RECOMPILE << request.proto.state().tiering.compiles.get().min(10) {
             // The interpreter has usually recorded the cause by now. This is for the causes that it does not record.
-            if u32::from(site_exits) * 4 >= exits && site.reason != Site::UNREACHED {
+            if u32::from(site_exits) * 4 >= exits
+                && site.reason != Site::UNREACHED
+                && site.feedback_version == site.current_feedback_version()
+            {
                 let marks = [Seen::Exited, Seen::ExitedAgain, Seen::ExitedOften];
                 marks.into_iter().find(|&mark| !proto.feedback(pc).has(mark)).inspect(|&mark| proto.note(pc, mark));
             }

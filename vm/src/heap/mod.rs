@@ -155,6 +155,7 @@ fn allocate_sized<T: Object, const WORDS: usize>(arena: &Mutation<'static>) -> N
 
 /// An index into [`TAIL_WORDS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct SizeClass(u8);
 
 impl SizeClass {

@@ -12,6 +12,7 @@ use crate::object::{ClosureData, UpvalueData};
 use crate::table::TableData;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum PoolKind {
     Table,
     Closure,
@@ -32,6 +33,11 @@ pub(super) struct Pools([[*mut u64; TAIL_WORDS.len()]; 3]);
 const BATCH_BYTES: usize = 2048;
 
 impl Pool {
+    /// The register's worth of bits in which a C function receives it.
+    pub fn to_bits(self) -> u16 {
+        u16::from_le_bytes([self.kind as u8, self.class.0])
+    }
+
     /// Where in the `Vm` the address of the pool's first object is; null when the pool is empty.
     pub fn head_offset(self) -> i32 {
         let index = self.kind as usize * TAIL_WORDS.len() + usize::from(self.class.0);

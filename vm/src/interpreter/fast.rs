@@ -327,7 +327,7 @@ impl Vm {
                                 set!(-or_general!(value.as_float()))
                             }
                             Op::Not => set!(!get!(i.b).is_truthy()),
-                            Op::Len => set!(or_general!(self.raw_length(seen!(i.c, get!(i.b))))),
+                            Op::Len => set!(or_general!(raw_length(seen!(i.c, get!(i.b)), i.k != 0))),
                             Op::Concat => {
                                 let parts = std::slice::from_raw_parts(slot!(i.b), i.c.into());
                                 or_general!(self.concat_seen(parts, TagSet(i.k as u16))).store(slot!(i.a));
@@ -587,15 +587,6 @@ impl Vm {
         is_raw && table.try_set(self, key, value).is_ok()
     }
 
-    #[inline(always)]
-    fn raw_length(&self, value: Value) -> Option<i64> {
-        match (value.as_table(), value.as_str()) {
-            (Some(table), _) => (table.metatable().is_none()).then(|| table.length()),
-            (_, Some(string)) => Some(string.len() as i64),
-            _ => value.as_array().map(|array| array.length()),
-        }
-    }
-
     /// Equality, unless `__eq` may have a say.
     #[inline(always)]
     fn raw_equal(&self, lhs: Value, rhs: Value) -> Option<bool> {
@@ -620,6 +611,17 @@ impl Vm {
 unsafe fn closure_at(base: *const Value) -> Closure {
     // SAFETY: the caller's promise.
     unsafe { Closure::from_address(base.sub(1).cast::<u64>().read()) }
+}
+
+#[inline(always)]
+fn raw_length(value: Value, may_search: bool) -> Option<i64> {
+    match (value.as_table(), value.as_str()) {
+        (Some(table), _) => {
+            (table.metatable().is_none() && (table.ends_at_border() || may_search)).then(|| table.length())
+        }
+        (_, Some(string)) => Some(string.len() as i64),
+        _ => value.as_array().map(|array| array.length()),
+    }
 }
 
 #[inline(always)]

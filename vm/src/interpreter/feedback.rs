@@ -19,7 +19,8 @@ pub enum Seen {
     Ran = 1,
     /// An integer key in the array part.
     InArray = 2,
-    /// An integer key past the array part of a table with no hash part: a miss, or an append.
+    /// An integer key past the array part of a table with no hash part: a miss, or an append. For `#`, a nil
+    /// at the end of the array part.
     PastArray = 4,
     /// Any other variable key.
     Hashed = 8,
@@ -35,6 +36,8 @@ pub enum Seen {
     Exited = 256,
     ExitedAgain = 512,
     ExitedOften = 1024,
+    /// A `setmetatable` has been sampled once, and will be again.
+    Sampled = 2048,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -135,11 +138,12 @@ pub(super) struct CallSite {
     pub(super) callees: Few<Callee, MAX_CALLEES>,
     /// The shapes of callable tables, or of the first argument of an intrinsic that cares.
     pub(super) shapes: Few<ShapeId, MAX_SHAPES>,
+    pub(super) debug_text: Option<Vec<u8>>,
 }
 
 impl CallSite {
     pub(super) fn new(pc: Pc) -> Self {
-        Self { pc, callees: Few::new(), shapes: Few::new() }
+        Self { pc, callees: Few::new(), shapes: Few::new(), debug_text: None }
     }
 }
 
@@ -197,6 +201,20 @@ impl Proto {
     /// The functions that an instruction has called; `None` if they were many.
     pub fn callees_seen<'a>(self, pc: Pc) -> Option<&'a [Callee]> {
         if let Some(Site::Call(site)) = self.site(pc) { site.callees.all() } else { Some(&[]) }
+    }
+
+    /// A number that changes whenever an instruction's feedback does.
+    pub(crate) fn feedback_version(self, pc: Pc) -> u64 {
+        let Feedback { lhs, rhs, result, lengths, seen, .. } = self.feedback(pc);
+        let listed = |length: Option<usize>| length.map_or(15, |length| length as u64);
+        let lists = listed(self.shapes_seen(pc).map(<[_]>::len)) + listed(self.callees_seen(pc).map(<[_]>::len));
+        // Every part only grows.
+        [lhs.0, rhs.0, result.0, lengths].into_iter().map(u64::from).sum::<u64>() + u64::from(seen) + lists
+    }
+
+    /// The string that the `ravi.debugstr` call at `pc` was last given.
+    pub fn last_debug_text(self, pc: Pc) -> Option<Vec<u8>> {
+        if let Some(Site::Call(site)) = self.site(pc) { site.debug_text.clone() } else { None }
     }
 
     /// The tags that the argument of a call at this position, from 0, has had. Kept for the first two of intrinsics.

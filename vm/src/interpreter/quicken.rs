@@ -96,6 +96,10 @@ impl Vm {
             if let Some(table) = table.filter(|_| indexes) {
                 self.observe_key(feedback, table, b, field, operation == Operation::SetIndex);
             }
+            let appends = a.as_array().is_some_and(|array| b.as_int() == Some(array.length() + 1));
+            if appends || (operation == Operation::Len && table.is_some_and(|table| !table.ends_at_border())) {
+                feedback.note(Seen::PastArray);
+            }
         });
         if let Some(table) = table.filter(|table| field.is_some() || table.metatable().is_some()) {
             at.operand_site().shapes.note(table.shape());
@@ -134,7 +138,7 @@ impl Vm {
                 Some(form(Op::Neg, offset(dst), offset(src), feedback.lhs.0, 0))
             }
             Instr::Unary { op: UnaryOp::Len, dst, src } => {
-                Some(form(Op::Len, offset(dst), offset(src), feedback.lhs.0, 0))
+                Some(form(Op::Len, offset(dst), offset(src), feedback.lhs.0, feedback.has(Seen::PastArray).into()))
             }
             _ if at.proto.field_key(instr).is_some() => quicken_field(at, feedback, instr),
             _ => quicken_index(at, feedback, instr),
@@ -275,22 +279,18 @@ impl Vm {
         let callee = self.reg(func);
         let k = self.observe_callee(at, callee);
         let intrinsic = callee.as_native().and_then(|native| native.intrinsic());
-        if intrinsic.is_some() {
-            let count = self.list_length(self.base.wrapping_add(func.index() + 1), args);
-            let tags = |position: u8| {
-                if usize::from(position) <= count {
-                    TagSet::of(self.reg(func.plus(position)).tag())
-                } else {
-                    TagSet::EMPTY
-                }
-            };
-            at.proto.update_feedback(at.pc, |feedback| {
-                (feedback.rhs, feedback.result) = (feedback.rhs.union(tags(1)), feedback.result.union(tags(2)))
-            });
-            if count > 0
-                && matches!(intrinsic, Some(Intrinsic::SetMetatable | Intrinsic::GetMetatable | Intrinsic::Pairs))
-            {
-                self.reg(func.plus(1)).as_table().inspect(|table| at.call_site().shapes.note(table.shape()));
+        let count = self.list_length(self.base.wrapping_add(func.index() + 1), args);
+        let argument = |position: u8| (usize::from(position) <= count).then(|| self.reg(func.plus(position)));
+        intrinsic.inspect(|&intrinsic| self.sample_arguments(at, intrinsic, [argument(1), argument(2)]));
+        if intrinsic == Some(Intrinsic::DebugStr) {
+            at.call_site().debug_text = argument(1).and_then(Value::as_str).map(|text| text.to_vec());
+            return Exec { op: Op::General, ..at.current() };
+        }
+        // A table is watched only once it has been a metatable, so the first call may not show it.
+        if intrinsic == Some(Intrinsic::SetMetatable) && !at.proto.feedback(at.pc).has(Seen::Sampled) {
+            at.proto.note(at.pc, Seen::Sampled);
+            if !self.has_literal_metatable(at.proto, at.pc) {
+                return Exec { op: Op::General, ..at.current() };
             }
         }
         let (op, b) = match (instr, args) {
@@ -309,6 +309,28 @@ impl Vm {
             (_, Count::Open) => (Op::CallOpen, at.proto.feedback(at.pc).lengths),
         };
         Exec { op, d: matches!(instr, Instr::TailCall { .. }).into(), b, k, ..at.current() }
+    }
+
+    /// Records what the JIT needs to inline an intrinsic. The fast form of a call does not, so this is only a sample.
+    fn sample_arguments(&self, at: At, intrinsic: Intrinsic, [first, second]: [Option<Value>; 2]) {
+        let with = |tags: TagSet, argument: Option<Value>| argument.map_or(tags, |value| tags.with(value.tag()));
+        at.proto.update_feedback(at.pc, |feedback| {
+            (feedback.rhs, feedback.result) = (with(feedback.rhs, first), with(feedback.result, second))
+        });
+        if matches!(intrinsic, Intrinsic::SetMetatable | Intrinsic::GetMetatable | Intrinsic::Pairs) {
+            // The private shape of a metatable, or of a literal one's class, says which table that was.
+            let metatable = second.and_then(Value::as_table).filter(|_| intrinsic == Intrinsic::SetMetatable);
+            let is_literal = |_: &Table| self.has_literal_metatable(at.proto, at.pc);
+            let class = metatable
+                .filter(is_literal)
+                .and_then(|literal| literal.get_str(self, self.event_name(Event::Index)).as_table());
+            let watched = class.or(metatable).filter(|table| table.has(crate::Flag::Watched));
+            first
+                .and_then(Value::as_table)
+                .into_iter()
+                .chain(watched)
+                .for_each(|table| at.call_site().shapes.note(table.shape()));
+        }
     }
 
     /// Whether the call at `pc` has two arguments, of which the second is always the constructor `{__index = ...}`.

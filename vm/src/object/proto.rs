@@ -8,7 +8,9 @@ use std::rc::Rc;
 use gc_arena::collect::Trace;
 use hashbrown::HashMap;
 
-use crate::bytecode::{ConstId, Constant, Function, Instr, Liveness, NumKind, Pc, Reg, Type, UpvalueId, UpvalueSource};
+use crate::bytecode::{
+    ConstId, Constant, Function, Instr, Liveness, NumKind, Pc, Reg, Rk, Type, UpvalueId, UpvalueSource,
+};
 use crate::compiled::Tiering;
 use crate::heap::{self, Marker, Object, SizeClass, handle};
 use crate::interpreter::{Body, Exec, Feedback};
@@ -30,6 +32,8 @@ pub(crate) struct ProtoData {
     /// Part of the library, which the debug library does not show.
     builtin: bool,
     function: Rc<Function>,
+    /// The variable or field that its definition assigns it to.
+    declared_name: Option<Name>,
     constants: Box<[Value]>,
     children: Box<[Proto]>,
     upvalue_variables: Box<[Rc<Variable>]>,
@@ -108,6 +112,10 @@ impl Proto {
         self.data().upvalue_count.into()
     }
 
+    pub fn declared_name<'a>(self) -> Option<&'a [u8]> {
+        self.data().declared_name.as_deref()
+    }
+
     pub fn is_builtin(self) -> bool {
         self.data().builtin
     }
@@ -176,7 +184,7 @@ impl Vm {
             cells.push(cell);
             variables.push(variable);
         }
-        let proto = self.new_proto(function, variables.into(), builtin, &mut LongLiterals::new())?;
+        let proto = self.new_proto(function, None, variables.into(), builtin, &mut LongLiterals::new())?;
         Ok(self.new_lua_closure(proto, |_, index| cells[index]))
     }
 
@@ -193,6 +201,7 @@ impl Vm {
     fn new_proto<'a>(
         &mut self,
         function: &'a Rc<Function>,
+        declared_name: Option<Name>,
         upvalue_variables: Box<[Rc<Variable>]>,
         builtin: bool,
         literals: &mut LongLiterals<'a>,
@@ -204,13 +213,13 @@ impl Vm {
             captured.map(|(index, local)| (index, Variable::new(local.reassigned))).collect();
 
         let mut children = Vec::with_capacity(function.functions.len());
-        for (child, locals) in function.functions.iter().zip(captured_locals(function)) {
+        for (child, Definition { locals, name }) in function.functions.iter().zip(definitions(function)) {
             let variables = child.upvalues.iter().zip(locals).map(|(upvalue, local)| match upvalue.source {
                 UpvalueSource::Upvalue(outer) => upvalue_variables[outer.index()].clone(),
                 // The compiler drops the `Closure` of a function in dead code.
                 UpvalueSource::Local(_) => local_variables.get(&local).cloned().unwrap_or_else(|| Variable::new(true)),
             });
-            children.push(self.new_proto(child, variables.collect(), builtin, literals)?);
+            children.push(self.new_proto(child, name, variables.collect(), builtin, literals)?);
         }
 
         let head = ProtoData {
@@ -222,6 +231,7 @@ impl Vm {
             upvalue_count: function.upvalues.len() as u8,
             builtin,
             function: function.clone(),
+            declared_name,
             constants,
             children: children.into(),
             upvalue_variables,
@@ -250,21 +260,48 @@ impl Vm {
     }
 }
 
-/// For each nested function and each of its upvalues, the index of the local that it captures, if it captures one.
-fn captured_locals(function: &Function) -> Vec<Vec<usize>> {
-    let mut captures: Vec<_> = function.functions.iter().map(|child| vec![usize::MAX; child.upvalues.len()]).collect();
+type Name = Rc<[u8]>;
+
+/// What the enclosing function says about a nested one.
+struct Definition {
+    /// For each upvalue, the index of the local that it captures, if it captures one.
+    locals: Vec<usize>,
+    name: Option<Name>,
+}
+
+fn definitions(function: &Function) -> Vec<Definition> {
+    let undefined = |child: &Rc<Function>| Definition { locals: vec![usize::MAX; child.upvalues.len()], name: None };
+    let mut captures: Vec<_> = function.functions.iter().map(undefined).collect();
     if captures.is_empty() {
         return captures;
     }
     let mut latest_in = [usize::MAX; 256];
     let mut undeclared = function.locals.iter().enumerate().peekable();
     for (pc, instr) in function.code.iter().enumerate() {
-        let &Instr::Closure { function: child, .. } = instr else { continue };
+        let &Instr::Closure { function: child, dst } = instr else { continue };
         // A local function captures itself one instruction before its scope starts.
         while let Some((index, local)) = undeclared.next_if(|(_, local)| local.start.index() <= pc + 1) {
             latest_in[local.register.index()] = index;
         }
-        for (local, upvalue) in captures[child as usize].iter_mut().zip(&function.functions[child as usize].upvalues) {
+        captures[child as usize].name = match function.code.get(pc + 1) {
+            Some(&(Instr::SetTabUp { key, value, .. } | Instr::SetTable { key: Rk::Const(key), value, .. }))
+                if value == Rk::Reg(dst) =>
+            {
+                if let Constant::Str(name) = &function.constants[key.index()] {
+                    Some(name.clone())
+                } else {
+                    None
+                }
+            }
+            _ => function
+                .locals
+                .get(latest_in[dst.index()])
+                .filter(|local| local.start.index() == pc + 1)
+                .and_then(|local| local.name.clone().map(Name::from)),
+        };
+        for (local, upvalue) in
+            captures[child as usize].locals.iter_mut().zip(&function.functions[child as usize].upvalues)
+        {
             if let UpvalueSource::Local(reg) = upvalue.source {
                 *local = latest_in[reg.index()];
             }

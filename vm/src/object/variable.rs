@@ -27,6 +27,7 @@ pub struct Variable {
     assignments: Cell<u8>,
     /// Whether the source assigns to it, or the debug library has.
     mutable: Cell<bool>,
+    joined: Cell<bool>,
     dependents: RefCell<Vec<CodeId>>,
 }
 
@@ -48,6 +49,11 @@ impl Variable {
     /// Whether each cell keeps the value that it was made with.
     pub fn is_immutable(&self) -> bool {
         !self.mutable.get()
+    }
+
+    /// Whether `debug.upvaluejoin` has made it share a cell with another variable.
+    pub fn is_joined(&self) -> bool {
+        self.joined.get()
     }
 
     /// Whether no code assumes anything about the value, so that assignments need no bookkeeping. It stays so.
@@ -90,6 +96,15 @@ impl Vm {
             self.invalidate_all(variable.dependents.take(), "the debug library wrote an upvalue");
         }
         self.note_assignment(variable);
+    }
+
+    pub(crate) fn note_joined(&mut self, variable: &Variable) {
+        if !variable.joined.replace(true) {
+            self.note_debug_write(variable);
+            self.make_volatile(variable);
+            self.allow_many_cells(variable);
+            self.invalidate_everything("upvalues were joined");
+        }
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::frame::live_slots;
-use super::{Link, RawFrame, RawKind, Thread};
+use super::{Link, RawFrame, RawKind, Target, Thread};
 use crate::bytecode::{self, Instr, Origin, Pc, Reg, Type, UpvalueId};
 use crate::call::Role;
 use crate::{Closure, Proto, Value, View, Vm};
@@ -29,8 +29,10 @@ pub struct Frames<'a> {
 }
 
 impl Frame {
-    fn new(thread: Thread, raw: RawFrame, depth: Option<usize>) -> Self {
-        let tail_link = raw.link().has(Link::TAIL_BITS);
+    fn new(vm: &Vm, thread: Thread, raw: RawFrame, depth: Option<usize>) -> Self {
+        let replaces_inlined =
+            matches!(raw.link().target(), Target::Machine(address) if vm.code.site(address).is_tail_call);
+        let tail_link = raw.link().has(Link::TAIL_BITS) || replaces_inlined;
         let (position, is_tail_call, depth) = match raw.kind {
             RawKind::Native { .. } => (None, tail_link, 0),
             RawKind::Interpreted { pc, .. } => {
@@ -47,8 +49,8 @@ impl Frame {
 
     fn caller(&self, vm: &Vm) -> Option<Self> {
         match self.depth.checked_sub(1) {
-            Some(depth) => Some(Self::new(self.thread, self.raw, Some(depth))),
-            None => Some(Self::new(self.thread, self.raw.caller(&vm.code)?, None)),
+            Some(depth) => Some(Self::new(vm, self.thread, self.raw, Some(depth))),
+            None => Some(Self::new(vm, self.thread, self.raw.caller(&vm.code)?, None)),
         }
     }
 
@@ -107,7 +109,7 @@ enum Place {
 impl Vm {
     /// Level 0 is the first.
     pub fn frames(&self, thread: Thread) -> Frames<'_> {
-        Frames { vm: self, next: Some(Frame::new(thread, self.top_frame(thread), None)) }
+        Frames { vm: self, next: Some(Frame::new(self, thread, self.top_frame(thread), None)) }
     }
 
     fn origin_of_call_from(&self, mut caller: Frame) -> Option<Origin> {
@@ -128,7 +130,7 @@ impl Vm {
 
     /// How the running function, hidden or not, was named by its caller.
     pub(crate) fn origin_of_running(&self) -> Option<Origin> {
-        self.origin_of_call_from(Frame::new(self.thread, self.top_frame(self.thread), None).caller(self)?)
+        self.origin_of_call_from(Frame::new(self, self.thread, self.top_frame(self.thread), None).caller(self)?)
     }
 
     /// The function that a frame runs.
@@ -228,10 +230,7 @@ impl Vm {
         if annotation(target) == annotation(source) {
             // A write through either variable now reaches a cell of the other.
             for (closure, upvalue) in [target, source] {
-                let variable = closure.proto().upvalue_variable(upvalue);
-                self.note_debug_write(variable);
-                self.make_volatile(variable);
-                self.allow_many_cells(variable);
+                self.note_joined(closure.proto().upvalue_variable(upvalue));
             }
             target.0.cells()[target.1.index()].set(source.0.cell(source.1));
         }

@@ -10,7 +10,6 @@ mod native;
 
 use std::any::Any;
 use std::cell::{OnceCell, UnsafeCell};
-use std::mem::offset_of;
 use std::ptr::NonNull;
 
 pub(crate) use frame::{RawFrame, RawKind, function_of, link_slot_of, varargs_of};
@@ -68,7 +67,7 @@ pub(crate) struct ThreadData {
     pub(crate) resumption: Option<Resumption>,
     /// Whether it yielded from a task, which is then what a resume continues.
     pub(crate) yielded_from_task: bool,
-    /// Protected calls and calls from tasks in progress.
+    /// While it is suspended, its protected calls and calls from tasks in progress.
     pub(crate) depth: u32,
     pub(crate) unyieldable: u16,
     pub(crate) overflowed: bool,
@@ -140,8 +139,6 @@ impl ThreadData {
 }
 
 impl Thread {
-    pub const OPEN_CELLS_OFFSET: i32 = offset_of!(ThreadData, open_cells) as i32;
-
     /// Callers keep the reference only until the next call that may use the thread.
     #[inline(always)]
     pub(crate) fn state<'a>(self) -> &'a mut ThreadData {

@@ -248,6 +248,27 @@ impl Table {
         }
     }
 
+    /// Whether the array part ends at the border, so that `#` has nothing to search for.
+    #[inline(always)]
+    pub(crate) fn ends_at_border(self) -> bool {
+        self.array_end() <= 1 || !self.element(self.array_end() - 1).is_nil()
+    }
+
+    /// Removes the element at the border and returns it, as `table.remove` does.
+    #[inline]
+    pub fn pop(self) -> Value {
+        let border = self.length() as u32;
+        if self.array_end() == 0 {
+            return Value::NIL;
+        }
+        let last = self.element(border);
+        self.set_element(border, Value::NIL);
+        if border > 0 && border + 1 == self.array_end() {
+            self.data().array_end.set(border);
+        }
+        last
+    }
+
     /// Finds a border when the last element is nil, and moves the end down to it so that the next search is quick.
     #[inline(never)]
     fn find_border(self) -> u32 {

@@ -69,8 +69,8 @@ fn hash_of(key: Value) -> u32 {
     if let Some(string) = key.as_str() {
         return string.hash();
     }
-    let product = u128::from(key_bits(key)) * u128::from(HashPart::MULTIPLIER);
-    ((product as u64 ^ (product >> 64) as u64) >> 32) as u32
+    let product = key_bits(key).wrapping_mul(HashPart::MULTIPLIER);
+    ((product ^ product >> 32).wrapping_mul(HashPart::MULTIPLIER) >> 32) as u32
 }
 
 impl HashPart {

@@ -63,6 +63,8 @@ pub enum Flag {
     Template = 8,
     WasMetatable = 16,
     Finalizable = 32,
+    /// It is watched, and has no `__eq`.
+    LacksEq = 64,
 }
 
 impl TableData {

@@ -34,6 +34,17 @@ impl TableLayout {
         Self { class, slots: ((class.words() - array_words) / 2) as u16, array_capacity: array_capacity as u16 }
     }
 
+    /// A layout with as much room as each of the two.
+    pub fn or_larger(self, other: Self) -> Self {
+        if self.slots >= other.slots && self.array_capacity >= other.array_capacity {
+            return self;
+        }
+        Self::holding(
+            self.array_capacity.max(other.array_capacity).saturating_sub(1).into(),
+            self.slots.max(other.slots).into(),
+        )
+    }
+
     /// Where element 0's payload is, from the start of the table.
     #[inline]
     pub fn array_offset(self) -> usize {

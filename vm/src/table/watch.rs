@@ -53,6 +53,7 @@ impl Vm {
                 Private { owner: table, keys: keys.collect(), template: None, metatable_watchers: Watchers::default() };
             table.data().shape.set(self.add_private_shape(shape.keys.clone(), shape.family, Box::new(private)));
             table.set_flag(Flag::Watched, true);
+            table.set_flag(Flag::LacksEq, table.get_str(self, self.event_name(Event::Eq)).is_nil());
             table = table.get_str(self, self.event_name(Event::Index)).as_table().unwrap_or(table);
         }
     }
@@ -96,10 +97,14 @@ impl Vm {
         if key.is(self.event_name(Event::Index)) {
             value.as_table().inspect(|&target| self.watch(target));
         }
+        if key.is(self.event_name(Event::Eq)) {
+            table.set_flag(Flag::LacksEq, false);
+        }
         let old = table.get_str(self, key);
         let Some(state) = self.private(table.shape()).keys.get_mut(&key) else { return };
         let watched = state.watchers.caches || !state.watchers.code.is_empty();
-        if state.changes >= CHANGES_UNTIL_VOLATILE || (watched && old.is_identical(value)) {
+        if state.changes >= CHANGES_UNTIL_VOLATILE || ((watched || value.tag().is_object()) && old.is_identical(value))
+        {
             return;
         }
         state.changes += u8::from(!old.is_nil()) + u8::from(watched);

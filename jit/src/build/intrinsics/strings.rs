@@ -1,0 +1,89 @@
+//! The `string` library.
+
+use mihir_vm::{Str, Tag, Vm};
+
+use crate::build::Builder;
+use crate::build::value::{Check, List, Lua};
+use crate::helpers::Helper;
+use crate::ir::{Base, Heaps, IntOp, Place, Test, Val, Width};
+
+impl Builder<'_> {
+    pub(super) fn string_len(&mut self, string: Lua) -> Option<()> {
+        let string = self.argument(string, 0, Tag::Str)?;
+        let length = self.string_length(string);
+        self.deliver_typed(Tag::Int, length)
+    }
+
+    /// The offset of a position from 1, which counts from the end if it is negative. It may be outside the string.
+    fn offset_in(&mut self, length: Val, position: Val) -> Val {
+        let (zero, from_start, from_end) =
+            (self.int(0), self.int_op_with(IntOp::Sub, position, 1), self.int_op(IntOp::Add, length, position));
+        self.select(Check::new(Test::Less, position, zero), from_end, from_start)
+    }
+
+    /// Goes on with the byte at a position, and runs `outside` where there is none.
+    fn byte_at(&mut self, string: Lua, position: Val, outside: impl FnOnce(&mut Self)) -> Val {
+        let length = self.string_length(string);
+        let is_forwards = position.is_inst() && self.may_guess();
+        let offset =
+            if is_forwards { self.int_op_with(IntOp::Sub, position, 1) } else { self.offset_in(length, position) };
+        self.unless(Check::new(Test::Below, offset, length), |this| {
+            if is_forwards {
+                let zero = this.int(0);
+                this.guard(!Check::new(Test::Less, position, zero), "negative");
+            }
+            outside(this);
+        });
+        // Only a C function moves the bytes.
+        let bytes = self.load(Place::field(Str::BYTES_OFFSET, Width::Word, Heaps::STRING_BYTES), &[string.payload]);
+        self.load(Place::field(0, Width::U8, Heaps::NONE).indexed(1), &[bytes, offset])
+    }
+
+    fn single_byte_string(&mut self, byte: Val) -> Val {
+        self.load(
+            Place { base: Base::Vm, ..Place::field(Vm::SINGLE_BYTES_OFFSET, Width::Word, Heaps::NONE).indexed(8) },
+            &[byte],
+        )
+    }
+
+    pub(super) fn string_byte(&mut self, string: Lua, range: &[Lua]) -> Option<()> {
+        let position = match *range {
+            [] => self.constant(1),
+            [position] => position,
+            [first, last] if first.is_same_as(last) => first,
+            _ => return None,
+        };
+        let (string, position) = (self.argument(string, 0, Tag::Str)?, self.int_argument(position, 1)?);
+        let byte = self.byte_at(string, position, |this| this.deliver(List::default()));
+        self.deliver_typed(Tag::Int, byte)
+    }
+
+    pub(super) fn string_char(&mut self, code: Lua) -> Option<()> {
+        let (code, limit) = (self.int_argument(code, 0)?, self.int(256));
+        self.guard(Check::new(Test::Below, code, limit), "bounds");
+        let string = self.single_byte_string(code);
+        self.deliver_typed(Tag::Str, string)
+    }
+
+    pub(super) fn string_sub(&mut self, string: Lua, first: Lua, last: Option<Lua>) -> Option<()> {
+        let (string, start) = (self.argument(string, 0, Tag::Str)?, self.int_argument(first, 1)?);
+        if last.is_some_and(|last| last.is_same_as(first)) {
+            let empty = self.vm.name("");
+            let empty = self.constant(empty);
+            let byte = self.byte_at(string, start, |this| this.deliver_one(empty));
+            let result = self.single_byte_string(byte);
+            return self.deliver_typed(Tag::Str, result);
+        }
+        let end = match last.filter(|last| !last.is(Tag::Nil)) {
+            Some(last) => self.int_argument(last, 2)?,
+            None => self.int(-1),
+        };
+        let (length, zero) = (self.string_length(string), self.int(0));
+        let (start, last) = (self.offset_in(length, start), self.offset_in(length, end));
+        let start = self.select(Check::new(Test::Less, start, zero), zero, start);
+        let past = self.int_op_with(IntOp::Add, last, 1);
+        let end = self.select(Check::new(Test::Less, last, length), past, length);
+        let result = self.fallible_helper(Helper::Substring, &[string.payload, start, end]);
+        self.deliver_typed(Tag::Str, result)
+    }
+}

@@ -1,0 +1,313 @@
+//! The IR: SSA with block parameters, over machine words and floats.
+//!
+//! A Lua value is two IR values, a tag and a payload, so a known type is simply a constant tag. Constants belong to no
+//! block. Blocks are kept in an order in which only back edges go backwards and each loop is contiguous, and no edge
+//! from a branch leads to a block with another predecessor.
+
+mod cfg;
+mod effects;
+mod fold;
+mod op;
+mod print;
+mod state;
+mod verify;
+
+use std::ops::{Index, IndexMut};
+
+pub use cfg::{Cfg, Loop};
+pub use effects::{Effects, Heaps};
+use hashbrown::HashMap;
+use mihir_vm::Proto;
+use mihir_vm::bytecode::Pc;
+pub use op::{Base, Call, Cond, EntryValue, FloatOp, IntOp, Op, Place, Results, Target, Test, Width};
+pub use print::{Names, describe_origin};
+use smallvec::SmallVec;
+pub use state::{FrameState, OpenList};
+pub use verify::verify;
+
+/// The result of an instruction, a constant, or while building an object that has not been allocated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Val(u32);
+
+const KIND_SHIFT: u32 = 30;
+const INT_CONSTANT: u32 = 1;
+const FLOAT_CONSTANT: u32 = 2;
+const OBJECT: u32 = 3;
+
+impl Val {
+    /// A word that nothing looks at, such as the payload of nil.
+    pub const UNDEFINED: Self = Self(INT_CONSTANT << KIND_SHIFT);
+
+    pub fn from_index(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub fn object(id: u32) -> Self {
+        Self(OBJECT << KIND_SHIFT | id)
+    }
+
+    pub fn index(self) -> usize {
+        (self.0 & ((1 << KIND_SHIFT) - 1)) as usize
+    }
+
+    pub fn is_inst(self) -> bool {
+        self.0 >> KIND_SHIFT == 0
+    }
+
+    pub fn is_object(self) -> bool {
+        self.0 >> KIND_SHIFT == OBJECT
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BlockId(pub u32);
+
+impl BlockId {
+    pub const ENTRY: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StateId(pub u32);
+
+/// The kind of register that a value needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Repr {
+    Word,
+    Float,
+}
+
+pub type Args = SmallVec<[Val; 4]>;
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub args: Args,
+    /// How to leave here, or how the frames look during a call.
+    pub state: Option<StateId>,
+    /// An index into the function's `origins`.
+    pub origin: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub params: Vec<Val>,
+    /// The last is a terminator.
+    pub insts: Vec<Val>,
+}
+
+/// The bytecode that instructions came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Origin {
+    pub proto: Proto,
+    pub pc: Pc,
+}
+
+/// A loop index that goes from `first` to `last`, both included, by a constant step.
+#[derive(Clone, Copy)]
+pub struct Induction {
+    pub index: Val,
+    pub first: Val,
+    pub last: Val,
+    pub step: i64,
+}
+
+/// How a function is entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    Call,
+    Loop,
+}
+
+pub struct Function {
+    pub proto: Proto,
+    pub entry: Entry,
+    pub insts: Vec<Inst>,
+    pub blocks: Vec<Block>,
+    /// The blocks that are in use.
+    pub order: Vec<BlockId>,
+    pub states: Vec<FrameState>,
+    pub origins: Vec<Origin>,
+    pub inductions: Vec<Induction>,
+    /// Texts of `Op::DebugStr`.
+    pub debug_strings: Vec<String>,
+    /// The slots at the bottom of the frame that hold Lua values where the interpreter has them.
+    pub lua_slots: u16,
+    /// The slots that the frames take once they are rebuilt.
+    pub rebuilt_slots: u16,
+    /// The slots above the spills that hold arguments and results.
+    pub out_slots: u16,
+    constants: Vec<u64>,
+    constant_ids: HashMap<(u64, Repr), Val>,
+}
+
+impl Index<Val> for Function {
+    type Output = Inst;
+
+    fn index(&self, val: Val) -> &Inst {
+        &self.insts[val.0 as usize]
+    }
+}
+
+impl IndexMut<Val> for Function {
+    fn index_mut(&mut self, val: Val) -> &mut Inst {
+        &mut self.insts[val.0 as usize]
+    }
+}
+
+impl Index<BlockId> for Function {
+    type Output = Block;
+
+    fn index(&self, block: BlockId) -> &Block {
+        &self.blocks[block.index()]
+    }
+}
+
+impl IndexMut<BlockId> for Function {
+    fn index_mut(&mut self, block: BlockId) -> &mut Block {
+        &mut self.blocks[block.index()]
+    }
+}
+
+impl Index<StateId> for Function {
+    type Output = FrameState;
+
+    fn index(&self, state: StateId) -> &FrameState {
+        &self.states[state.0 as usize]
+    }
+}
+
+impl Function {
+    pub fn new(proto: Proto, entry: Entry) -> Self {
+        Self {
+            proto,
+            entry,
+            insts: Vec::with_capacity(512),
+            blocks: Vec::new(),
+            order: Vec::new(),
+            states: Vec::new(),
+            origins: Vec::new(),
+            inductions: Vec::new(),
+            debug_strings: Vec::new(),
+            lua_slots: 0,
+            rebuilt_slots: 0,
+            out_slots: 0,
+            constants: vec![0],
+            constant_ids: HashMap::with_capacity(64),
+        }
+    }
+
+    pub fn add_block(&mut self) -> BlockId {
+        self.blocks.push(Block::default());
+        BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    /// Makes an instruction that is in no block yet.
+    pub fn add_inst(&mut self, inst: Inst) -> Val {
+        self.insts.push(inst);
+        Val::from_index(self.insts.len() - 1)
+    }
+
+    pub fn add_param(&mut self, block: BlockId, repr: Repr) -> Val {
+        let param = self.add_inst(Inst { op: Op::Param(repr), args: Args::new(), state: None, origin: 0 });
+        self[block].params.push(param);
+        param
+    }
+
+    pub fn constant(&mut self, bits: u64, repr: Repr) -> Val {
+        *self.constant_ids.entry((bits, repr)).or_insert_with(|| {
+            self.constants.push(bits);
+            let kind = if repr == Repr::Word { INT_CONSTANT } else { FLOAT_CONSTANT };
+            Val(kind << KIND_SHIFT | (self.constants.len() as u32 - 1))
+        })
+    }
+
+    pub fn int(&mut self, int: i64) -> Val {
+        self.constant(int as u64, Repr::Word)
+    }
+
+    pub fn float(&mut self, float: f64) -> Val {
+        self.constant(float.to_bits(), Repr::Float)
+    }
+
+    pub fn bits_of(&self, val: Val) -> Option<u64> {
+        (!val.is_inst() && !val.is_object()).then(|| self.constants[val.index()])
+    }
+
+    pub fn as_int(&self, val: Val) -> Option<i64> {
+        self.bits_of(val).map(|bits| bits as i64)
+    }
+
+    pub fn as_float(&self, val: Val) -> Option<f64> {
+        self.bits_of(val).map(f64::from_bits)
+    }
+
+    pub fn repr(&self, val: Val) -> Repr {
+        match val.0 >> KIND_SHIFT {
+            0 => self[val].op.result().unwrap_or(Repr::Word),
+            FLOAT_CONSTANT => Repr::Float,
+            _ => Repr::Word,
+        }
+    }
+
+    /// The operation and operands that gave a value, unless it is a constant.
+    pub fn definition(&self, val: Val) -> Option<(Op, &[Val])> {
+        val.is_inst().then(|| (self[val].op, &self[val].args[..]))
+    }
+
+    pub fn terminator(&self, block: BlockId) -> &Inst {
+        &self[*self[block].insts.last().expect("a block has a terminator")]
+    }
+
+    pub fn terminator_mut(&mut self, block: BlockId) -> &mut Inst {
+        let last = *self[block].insts.last().expect("a block has a terminator");
+        &mut self[last]
+    }
+
+    pub fn successors(&self, block: BlockId) -> SmallVec<[BlockId; 2]> {
+        match self.terminator(block).op {
+            Op::Jump(target) => [target][..].into(),
+            Op::Branch(_, taken, other) => [taken, other].into(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    /// The values that an instruction's frame state needs.
+    pub fn state_values(&self, val: Val) -> &[Val] {
+        self[val].state.map_or(&[], |state| &self[state].values)
+    }
+
+    /// Applies replacements to every operand and frame state.
+    pub fn replace_uses(&mut self, replacements: &Replacements) {
+        let operands = self.insts.iter_mut().flat_map(|inst| &mut inst.args);
+        let saved = self.states.iter_mut().flat_map(|state| &mut state.values);
+        let bounds = self
+            .inductions
+            .iter_mut()
+            .flat_map(|induction| [&mut induction.index, &mut induction.first, &mut induction.last]);
+        operands.chain(saved).chain(bounds).for_each(|val| *val = replacements.resolve(*val));
+    }
+}
+
+/// Values that stand for others.
+pub struct Replacements(Vec<Val>);
+
+impl Replacements {
+    pub fn new(function: &Function) -> Self {
+        Self((0..function.insts.len()).map(Val::from_index).collect())
+    }
+
+    pub fn set(&mut self, old: Val, new: Val) {
+        self.0[old.index()] = new;
+    }
+
+    pub fn resolve(&self, mut val: Val) -> Val {
+        while let Some(&next) = self.0.get(val.0 as usize).filter(|&&next| next != val) {
+            val = next;
+        }
+        val
+    }
+}

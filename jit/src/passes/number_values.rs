@@ -1,0 +1,267 @@
+//! Value numbering: removes repeated computations, loads, stores and guards, and decides branches.
+//!
+//! What depends only on its operands is remembered for the blocks that it dominates. What reads memory flows along the
+//! edges: a write removes what it may change, and a loop header what its loop may.
+
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use crate::ir::{Args, Base, BlockId, Cfg, Cond, Function, Heaps, Op, Place, Replacements, Test, Val, Width};
+
+/// Older facts about memory are forgotten, which keeps the pass linear.
+const MAX_FACTS: usize = 96;
+
+/// The result of a read.
+#[derive(Clone, Copy, PartialEq)]
+struct Fact {
+    op: Op,
+    operands: [Val; 3],
+    reads: Heaps,
+    value: Val,
+}
+
+#[derive(Clone, Copy)]
+enum Write {
+    Store { place: Place, operands: [Val; 3], value: Val },
+    Any(Heaps),
+}
+
+fn operands_of(args: &[Val]) -> [Val; 3] {
+    std::array::from_fn(|index| args.get(index).copied().unwrap_or(Val::UNDEFINED))
+}
+
+/// The load that a fact about a place is filed under. The same bits serve a word and a float.
+fn load_of(place: Place) -> Op {
+    Op::Load(Place {
+        width: if place.width == Width::Float { Width::Word } else { place.width },
+        is_new: false,
+        ..place
+    })
+}
+
+impl Write {
+    fn of(op: Op, args: &[Val]) -> Option<Self> {
+        match op {
+            Op::Store(place) => Some(Self::Store {
+                place,
+                operands: operands_of(&args[..place.operands()]),
+                value: args[place.operands()],
+            }),
+            _ => Some(op.effects().writes).filter(|&writes| writes != Heaps::NONE).map(Self::Any),
+        }
+    }
+
+    fn may_change(self, fact: &Fact, function: &Function) -> bool {
+        let (place, operands, value) = match self {
+            Self::Any(writes) => return writes.overlaps(fact.reads),
+            Self::Store { place, operands, value } => (place, operands, value),
+        };
+        // Variables that share a slot of the frame take turns in it.
+        if matches!(fact.op, Op::Load(read) if read.base == Base::Frame && place.base == Base::Frame && read.offset == place.offset)
+        {
+            return fact.value != value;
+        }
+        if place.is_new || !place.heap.overlaps(fact.reads) {
+            return false;
+        }
+        let is_tag = place.width == Width::U8;
+        match fact.op {
+            // Only nil can move a border.
+            Op::Length if place.heap == Heaps::ELEMENTS => is_tag && function.as_int(value).is_none_or(|tag| tag == 0),
+            Op::Load(read) => {
+                let same_origin = (read.base, read.scale, fact.operands) == (place.base, place.scale, operands);
+                // Every array part is addressed from its element 0.
+                let constant_elements = place.heap == Heaps::ELEMENTS && read.scale == 0 && place.scale == 0;
+                let is_elsewhere = (read.width == Width::U8) != is_tag
+                    || ((same_origin || constant_elements) && read.offset != place.offset);
+                !is_elsewhere && fact.value != value
+            }
+            _ => true,
+        }
+    }
+}
+
+/// Answers, each good in the blocks that its own dominates.
+type PerBlock<T> = SmallVec<[(BlockId, T); 2]>;
+
+struct Numbering {
+    cfg: Cfg,
+    replacements: Replacements,
+    computed: HashMap<(Op, Args), PerBlock<Val>>,
+    decided: HashMap<(Test, Val, Val), PerBlock<bool>>,
+    /// What holds at the end of each block that has been reached.
+    facts_after: Vec<Option<Vec<Fact>>>,
+    facts: Vec<Fact>,
+}
+
+pub fn number_values(function: &mut Function) {
+    let mut numbering = Numbering {
+        cfg: Cfg::new(function),
+        replacements: Replacements::new(function),
+        computed: HashMap::with_capacity(function.insts.len() / 4),
+        decided: HashMap::with_capacity(function.insts.len() / 4),
+        facts_after: vec![None; function.blocks.len()],
+        facts: Vec::new(),
+    };
+    let mut order = function.order.clone();
+    order.retain(|&block| numbering.number_block(function, block));
+    function.order = order;
+    function.replace_uses(&numbering.replacements);
+}
+
+impl Numbering {
+    /// Returns whether the block can be reached.
+    fn number_block(&mut self, function: &mut Function, block: BlockId) -> bool {
+        if !self.enter(function, block) {
+            return false;
+        }
+        let mut insts = std::mem::take(&mut function[block].insts);
+        let mut has_left = false;
+        insts.retain(|&val| {
+            let keep = !has_left && self.number_inst(function, block, val);
+            has_left |= keep && function[val].op.is_terminator();
+            keep
+        });
+        function[block].insts = insts;
+        self.facts_after[block.index()] = Some(std::mem::take(&mut self.facts));
+        true
+    }
+
+    fn enter(&mut self, function: &Function, block: BlockId) -> bool {
+        let leads_here =
+            |from: &BlockId| self.facts_after[from.index()].is_some() && function.successors(*from).contains(&block);
+        let sources: SmallVec<[BlockId; 4]> =
+            self.cfg.predecessors[block.index()].iter().copied().filter(leads_here).collect();
+        let Some((&first, others)) = sources.split_first() else { return block == BlockId::ENTRY };
+        let facts_of = |from: BlockId| self.facts_after[from.index()].as_deref().unwrap_or_default();
+        self.facts = facts_of(first)
+            .iter()
+            .filter(|fact| others.iter().all(|&from| facts_of(from).contains(fact)))
+            .copied()
+            .collect();
+        if others.is_empty() && self.cfg.loop_at(block).is_none() {
+            let terminator = function.terminator(first);
+            match terminator.op {
+                Op::Branch(cond, taken, _) => self.assume(
+                    block,
+                    if taken == block { cond } else { !cond },
+                    terminator.args[0],
+                    terminator.args[1],
+                ),
+                _ => function[block]
+                    .params
+                    .iter()
+                    .zip(&terminator.args)
+                    .for_each(|(&param, &arg)| self.replacements.set(param, arg)),
+            }
+        }
+        if let Some(found) = self.cfg.loop_at(block) {
+            for &val in function.order[found.positions.clone()].iter().flat_map(|&member| &function[member].insts) {
+                if self.facts.is_empty() {
+                    break;
+                }
+                if let Some(write) = Write::of(function[val].op, &function[val].args) {
+                    self.facts.retain(|fact| !write.may_change(fact, function));
+                }
+            }
+        }
+        true
+    }
+
+    /// Returns whether the instruction stays.
+    fn number_inst(&mut self, function: &mut Function, block: BlockId, val: Val) -> bool {
+        let (mut op, mut args) = (function[val].op, std::mem::take(&mut function[val].args));
+        args.iter_mut().for_each(|arg| *arg = self.replacements.resolve(*arg));
+        let mut same = function.fold(&mut op, &mut args);
+        let mut is_needed = true;
+        match op {
+            _ if same.is_some() => {}
+            Op::Guard(cond, reason) => match self.known(function, block, cond, args[0], args[1]) {
+                Some(true) => is_needed = false,
+                Some(false) => (op, args) = (Op::Exit(reason), Args::new()),
+                None => self.assume(block, cond, args[0], args[1]),
+            },
+            Op::Branch(cond, taken, other) => {
+                if let Some(holds) = self.known(function, block, cond, args[0], args[1]) {
+                    (op, args) = (Op::Jump(if holds { taken } else { other }), Args::new());
+                }
+            }
+            Op::Load(place) if place.heap != Heaps::NONE => match self.recall(load_of(place), &args) {
+                Some(value) => {
+                    (op, args) = (Op::Cast(function.repr(val)), [value][..].into());
+                    same = function.fold(&mut op, &mut args);
+                }
+                None => self.remember(load_of(place), &args, place.heap, val),
+            },
+            Op::Store(place) => is_needed = self.number_store(function, place, &args),
+            _ => same = self.number_other(function, block, val, op, &args),
+        }
+        (function[val].op, function[val].args) = (op, args);
+        same.inspect(|&same| self.replacements.set(val, same));
+        is_needed && same.is_none()
+    }
+
+    fn number_store(&mut self, function: &Function, place: Place, args: &[Val]) -> bool {
+        let (operands, value) = (&args[..place.operands()], args[place.operands()]);
+        if self.recall(load_of(place), operands) == Some(value) {
+            return false;
+        }
+        let write = Write::Store { place, operands: operands_of(operands), value };
+        self.facts.retain(|fact| !write.may_change(fact, function));
+        self.remember(load_of(place), operands, place.heap, value);
+        true
+    }
+
+    fn number_other(&mut self, function: &Function, block: BlockId, val: Val, op: Op, args: &Args) -> Option<Val> {
+        let effects = op.effects();
+        if let Some(write) = Write::of(op, args) {
+            self.facts.retain(|fact| !write.may_change(fact, function));
+        }
+        if !effects.is_repeatable {
+            return None;
+        }
+        if effects.reads != Heaps::NONE {
+            let known = self.recall(op, args);
+            if known.is_none() {
+                self.remember(op, args, effects.reads, val);
+            }
+            return known;
+        }
+        let earlier = self.computed.entry((op, args.clone())).or_default();
+        let known = earlier.iter().rev().find(|&&(home, _)| self.cfg.dominates(home, block)).map(|&(_, same)| same);
+        if known.is_none() {
+            earlier.push((block, val));
+        }
+        known
+    }
+
+    fn recall(&self, op: Op, args: &[Val]) -> Option<Val> {
+        let operands = operands_of(args);
+        self.facts.iter().rev().find(|fact| fact.operands == operands && fact.op == op).map(|fact| fact.value)
+    }
+
+    fn remember(&mut self, op: Op, args: &[Val], reads: Heaps, value: Val) {
+        if self.facts.len() == MAX_FACTS {
+            self.facts.remove(0);
+        }
+        self.facts.push(Fact { op, operands: operands_of(args), reads, value });
+    }
+
+    fn known(&self, function: &Function, block: BlockId, cond: Cond, lhs: Val, rhs: Val) -> Option<bool> {
+        function.decide(cond, lhs, rhs).or_else(|| {
+            let earlier = self.decided.get(&(cond.test, lhs, rhs))?;
+            earlier
+                .iter()
+                .rev()
+                .find(|&&(home, _)| self.cfg.dominates(home, block))
+                .map(|&(_, holds)| holds == cond.expect)
+        })
+    }
+
+    fn assume(&mut self, block: BlockId, cond: Cond, lhs: Val, rhs: Val) {
+        self.decided.entry((cond.test, lhs, rhs)).or_default().push((block, cond.expect));
+        if cond == (Cond { test: Test::Eq, expect: true }) && !rhs.is_inst() {
+            self.facts.iter_mut().filter(|fact| fact.value == lhs).for_each(|fact| fact.value = rhs);
+        }
+    }
+}

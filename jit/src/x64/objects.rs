@@ -1,0 +1,109 @@
+//! The operations on tables and the heap that take more than a load or a store.
+
+use dynasmrt::{DynasmApi, DynasmLabelApi};
+use mihir_vm::{Flag, HashPart, Pool, Str, Table, Tag};
+
+use super::emitter::Emitter;
+use super::{Mem, RAX, RCX, Reg};
+use crate::helpers::Helper;
+use crate::regalloc::{Loc, Placed};
+
+fn register(loc: Loc) -> u8 {
+    let Loc::Reg(reg) = loc else { unreachable!("the operand needs a register") };
+    reg.0
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn allocate(&mut self, pool: Pool, placed: &'a Placed) {
+        let (out, head, retry) =
+            (placed.out.expect("an object is a result").0, pool.head_offset(), self.asm.new_dynamic_label());
+        let refill = self.later(move |this| {
+            this.call_rust(
+                Helper::RefillPool,
+                &[],
+                placed.live,
+                |this| x64!(this.asm; mov esi, i32::from(pool.to_bits())),
+                |_| {},
+            );
+            x64!(this.asm; jmp =>retry);
+        });
+        x64!(self.asm
+            ; =>retry
+            ; mov Rq(out), [vm + head]; test Rq(out), Rq(out); jz =>refill
+            ; mov rax, [BYTE Rq(out) + 0]; mov [vm + head], rax
+        );
+    }
+
+    pub(super) fn length(&mut self, placed: &Placed) {
+        let (out, array, end) =
+            (placed.out.expect("a length is a result").0, register(placed.args[0]), register(placed.args[1]));
+        let exit = self.exit(placed, "nil at the end of an array");
+        x64!(self.asm
+            ; xor Rd(out), Rd(out); cmp Rd(end), BYTE 1; jbe BYTE >empty
+            ; mov rax, Rq(array); sub rax, Rq(end); cmp BYTE [rax], Tag::Nil as i8; je =>exit
+            ; lea Rd(out), [BYTE Rq(end) - 1]
+            ; empty:
+        );
+    }
+
+    pub(super) fn lacks_eq(&mut self, out: Reg, table: Loc) {
+        let table = self.in_register(table, RAX);
+        x64!(self.asm
+            ; mov rax, [BYTE Rq(table.0) + Table::METATABLE_OFFSET as i8]
+            ; mov Rd(out.0), 1; test rax, rax; jz BYTE >done
+            ; movzx Rd(out.0), WORD [rax + Table::FLAGS_OFFSET]; and Rd(out.0), Flag::LacksEq as i32
+            ; done:
+        );
+    }
+
+    pub(super) fn set_element(&mut self, placed: &'a Placed) {
+        let (table, index, tag, payload) =
+            (register(placed.args[0]), register(placed.args[1]), placed.args[2], placed.args[3]);
+        let (exit, done) = (self.exit(placed, "refused"), self.asm.new_dynamic_label());
+        let slow = self.later(move |this| {
+            this.call_helper(Helper::SetInt, &placed.args, Some(RAX), placed.live);
+            x64!(this.asm; test eax, eax; jz =>exit; jmp =>done);
+        });
+        x64!(self.asm; mov eax, [BYTE Rq(table) + Table::ARRAY_END_OFFSET as i8]; cmp Rq(index), rax; jb >store; jne =>slow);
+        match tag {
+            Loc::Reg(tag) => x64!(self.asm; test Rd(tag.0), Rd(tag.0); jz =>slow),
+            _ if self.bits(tag) == Some(Tag::Nil as u64) => x64!(self.asm; jmp =>slow),
+            _ => {}
+        }
+        x64!(self.asm
+            ; cmp eax, [BYTE Rq(table) + Table::ARRAY_CAPACITY_OFFSET as i8]; jae =>slow
+            ; cmp QWORD [BYTE Rq(table) + Table::HASH_OFFSET as i8], BYTE 0; jne =>slow
+            ; inc eax; mov [BYTE Rq(table) + Table::ARRAY_END_OFFSET as i8], eax
+            ; store:
+            ; mov rax, [BYTE Rq(table) + Table::ARRAY_OFFSET as i8]
+        );
+        self.store_word(Mem { base: RAX, index: Some((Reg(index), 8)), offset: 0 }, payload);
+        x64!(self.asm; sub rax, Rq(index));
+        self.store_byte(Mem::at(RAX, -1), tag);
+        x64!(self.asm; =>done);
+    }
+
+    pub(super) fn find_node(&mut self, is_string: bool, out: Reg, args: &[Loc]) {
+        let (hash, tag, key) = (register(args[0]), args[1], register(args[2]));
+        x64!(self.asm; test Rq(hash), Rq(hash); jz BYTE >missing);
+        if is_string {
+            x64!(self.asm; mov eax, [BYTE Rq(key) + Str::HASH_OFFSET as i8]);
+        } else {
+            self.load_bits(RAX, HashPart::MULTIPLIER);
+            x64!(self.asm; imul rax, Rq(key); mov rcx, rax; shr rcx, 32; xor rax, rcx; mov rcx, QWORD HashPart::MULTIPLIER as i64; imul rax, rcx; shr rax, 32);
+        }
+        x64!(self.asm
+            ; and eax, [BYTE Rq(hash) + HashPart::MASK_OFFSET as i8]; not rax
+            ; mov eax, [BYTE Rq(hash) + rax * 4 + 0]
+            ; next:
+            ; test eax, eax; jz BYTE >missing
+            ; lea Rq(out.0), [BYTE Rq(hash) + rax + 0]
+            ; mov eax, [BYTE Rq(out.0) + HashPart::NODE_NEXT_OFFSET as i8]
+            ; cmp Rq(key), [BYTE Rq(out.0) + HashPart::NODE_KEY_OFFSET as i8]; jne BYTE <next
+        );
+        let tag = self.in_register(tag, RCX);
+        x64!(self.asm; cmp Rb(tag.0), [BYTE Rq(out.0) + HashPart::NODE_KEY_TAG_OFFSET as i8]; jne BYTE <next; jmp BYTE >found; missing:);
+        self.load_bits(out, self.stubs.nil as u64);
+        x64!(self.asm; found:);
+    }
+}
