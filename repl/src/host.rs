@@ -45,7 +45,7 @@ impl<'a> Host<'a> {
                 mihir_lualib::open_sandboxed(vm)?;
             } else {
                 // SAFETY: the binary exports the API, and without `--sandbox` its user trusts the scripts.
-                unsafe { mihir_lualib::capi::enable(vm, mihir_jit::install) };
+                unsafe { mihir_lualib::capi::enable(vm, INSTALL_JIT) };
                 mihir_lualib::open_all(vm)?;
             }
             let table = vm.new_table();
@@ -174,8 +174,14 @@ impl<'a> Host<'a> {
     }
 }
 
+/// For the process's own state, and for those that C modules make.
+const INSTALL_JIT: fn(&mut Vm) = cfg_select! {
+    all(feature = "jit", target_arch = "x86_64", unix) => mihir_jit::install,
+    _ => |_| {},
+};
+
 fn configure(vm: &mut Vm, options: &Options) {
-    mihir_jit::install(vm);
+    INSTALL_JIT(vm);
     options.max_memory.inspect(|&bytes| vm.set_memory_limit(bytes));
     let defaults = vm.jit_settings();
     vm.set_jit_settings(JitSettings {

@@ -61,6 +61,8 @@ impl Lua {
     fn open(open_libraries: impl FnOnce(&mut Vm) -> Result<(), Raised>) -> Self {
         let mut state = State::default();
         let opened = state.enter_unchecked(|vm| {
+            #[cfg(all(feature = "jit", target_arch = "x86_64", unix))]
+            mihir_jit::install(vm);
             mihir_lualib::allow_binary_chunks(vm, false);
             open_libraries(vm)
         });
