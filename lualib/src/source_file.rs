@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 
 use mihir_vm::bytecode::SIGNATURE;
+use mihir_vm::bytes::clip;
 
 use crate::io::CFile;
 use crate::system::{describe, os_str};
@@ -19,7 +20,7 @@ pub struct SourceFile {
 impl SourceFile {
     /// Reads the file at `path`, or standard input. The error is a message for the user.
     pub fn read(path: Option<&[u8]>) -> Result<Self, Vec<u8>> {
-        let chunk_name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", path].concat());
+        let chunk_name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", clip(path)].concat());
         let failure = |action: &str, reason: &str| {
             [b"cannot ", action.as_bytes(), b" ", &chunk_name[1..], b": ", reason.as_bytes()].concat()
         };

@@ -1,5 +1,6 @@
 //! What several libraries need beyond the VM's own helpers.
 
+use mihir_vm::bytes::clip;
 use mihir_vm::{Intrinsic, NativeFn, Operation, Raised, Table, Task, Value, View, Vm};
 
 /// A new table of functions.
@@ -69,7 +70,7 @@ pub(crate) fn check_option<T: Copy>(
         None => vm.check_str(position)?.bytes(),
     };
     let meaning = options.iter().find(|(name, _)| name.as_bytes() == word).map(|&(_, meaning)| meaning);
-    meaning.ok_or_else(|| vm.arg_error_bytes(position, &[b"invalid option '", word, b"'"].concat()))
+    meaning.ok_or_else(|| vm.arg_error_bytes(position, &[b"invalid option '", clip(word), b"'"].concat()))
 }
 
 /// Pushes `table[key]` with metamethods, for a table at a position of the frame.

@@ -6,9 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
+use mihir_vm::bytes::clip;
 use mihir_vm::{NativeResult, Value, Vm};
 
 pub(crate) fn os_str(bytes: &[u8]) -> &OsStr {
+    let bytes = clip(bytes);
     OsStr::from_bytes(&bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())])
 }
 

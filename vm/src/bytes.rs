@@ -30,6 +30,12 @@ pub fn extend(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
+/// As much of a name as a message quotes, or of a path as the system is given, which refuses far shorter ones. Copies
+/// of it need no check against the memory limit.
+pub fn clip(name: &[u8]) -> &[u8] {
+    &name[..name.len().min(256 << 10)]
+}
+
 /// # Safety
 /// `target` must have room for `bytes`, and not overlap them.
 #[inline(always)]

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use crate::bytecode::{self, Instr, Origin, Pc, Rk};
+use crate::bytes::clip;
 use crate::number::ArithError;
 use crate::object::ArrayError;
 use crate::poll::Request;
@@ -111,7 +112,9 @@ fn operand_origin(proto: Proto, pc: Pc, operand: usize) -> Option<Origin> {
     };
     match source {
         Rk::Reg(reg) => bytecode::register_origin(function, pc, reg),
-        Rk::Const(constant) => Some(Origin { kind: "constant", name: proto.constant(constant).as_str()?.to_vec() }),
+        Rk::Const(constant) => {
+            Some(Origin { kind: "constant", name: clip(&proto.constant(constant).as_str()?).to_vec() })
+        }
     }
 }
 
@@ -157,6 +160,9 @@ impl Vm {
     #[cold]
     pub fn error_at(&mut self, level: usize, message: &[u8]) -> Raised {
         let mut text = self.position(level);
+        if text.try_reserve_exact(message.len()).is_err() {
+            return self.out_of_memory();
+        }
         text.extend(message);
         self.raise_message(text)
     }
@@ -210,7 +216,7 @@ impl Vm {
     pub fn type_name_of(&self, value: Value) -> Vec<u8> {
         let named = matches!(value.tag(), Tag::Table | Tag::Userdata | Tag::IntArray | Tag::FloatArray);
         let name = self.metamethod(value, Event::Name).as_str().filter(|_| named);
-        name.map_or(value.type_name().into(), |name| name.to_vec())
+        name.map_or(value.type_name().into(), |name| clip(&name).to_vec())
     }
 
     pub(crate) fn raise_not_callable(&mut self, value: Value) -> Raised {

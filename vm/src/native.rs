@@ -5,6 +5,7 @@
 
 use std::fmt::Display;
 
+use crate::bytes::clip;
 use crate::number::{self, Number};
 use crate::{Event, Raised, Str, Table, Tag, Thread, Value, Vm};
 
@@ -83,7 +84,7 @@ impl Vm {
     pub fn describe_mismatch(&self, actual: Option<Value>, expected: &[u8]) -> Vec<u8> {
         let actual = match actual {
             None => b"no value".to_vec(),
-            Some(value) if let Some(name) = self.metamethod(value, Event::Name).as_str() => name.to_vec(),
+            Some(value) if let Some(name) = self.metamethod(value, Event::Name).as_str() => clip(&name).to_vec(),
             Some(value) if value.tag() == Tag::LightUserdata => b"light userdata".to_vec(),
             Some(value) => value.type_name().into(),
         };
@@ -188,7 +189,7 @@ impl Vm {
             View::Bool(truth) => Ok(self.name(if truth { "true" } else { "false" })),
             _ => {
                 let name = self.metamethod(value, Event::Name).as_str();
-                let name = name.map_or(value.type_name().as_bytes(), Str::bytes);
+                let name = name.map_or(value.type_name().as_bytes(), |name| clip(name.bytes()));
                 self.string(&[name, format!(": {:#010x}", value.payload()).as_bytes()].concat())
             }
         }

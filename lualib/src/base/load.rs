@@ -1,5 +1,6 @@
 //! `load`, `loadfile` and `dofile`.
 
+use mihir_vm::bytes::clip;
 use mihir_vm::{Closure, NativeResult, Raised, Return, Task, Value, Vm, bytecode, compiler};
 
 use crate::source_file::{SourceFile, is_binary};
@@ -40,7 +41,7 @@ pub fn load_chunk_as(
 ) -> Result<Closure, Raised> {
     let kind = if is_binary(chunk) { "binary" } else { "text" }.as_bytes();
     let function = if !mode.contains(&kind[0]) {
-        Err([b"attempt to load a ", kind, b" chunk (mode is '", mode, b"')"].concat())
+        Err([b"attempt to load a ", kind, b" chunk (mode is '", clip(mode), b"')"].concat())
     } else if is_binary(chunk) && vm.extension::<RefusesBinary>().0 {
         Err(b"attempt to load a binary chunk (mode is 't')".to_vec())
     } else if is_binary(chunk) {
@@ -71,7 +72,7 @@ pub(super) fn load(vm: &mut Vm) -> NativeResult {
         let loaded = load_chunk_as(vm, chunk, name, mode, vm.try_arg(4));
         return ret_loaded(vm, loaded);
     }
-    let (name, mode) = (opt_bytes(vm, 2, b"=(load)")?.to_vec(), mode.to_vec());
+    let (name, mode) = (clip(opt_bytes(vm, 2, b"=(load)")?).to_vec(), clip(mode).to_vec());
     vm.check_function(1)?;
     vm.suspend(async move |mut task| {
         let arguments = task.vm().arg_count();

@@ -4,6 +4,7 @@ mod c_library;
 mod search_path;
 mod searchers;
 
+use mihir_vm::bytes::clip;
 use mihir_vm::{NativeResult, Raised, Return, Table, Task, Value, Vm};
 
 pub(crate) use c_library::{Failure, Stage};
@@ -46,8 +47,11 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
 fn search(vm: &mut Vm) -> NativeResult {
     let (name, path) = (vm.check_str(1)?, vm.check_str(2)?);
     let (separator, replacement) = (opt_bytes(vm, 3, b".")?, opt_bytes(vm, 4, b"/")?);
-    let name =
-        if separator.is_empty() { name.to_vec() } else { search_path::replace(vm, &name, separator, replacement)? };
+    let name = if separator.is_empty() {
+        clip(&name).to_vec()
+    } else {
+        search_path::replace(vm, &name, separator, replacement)?
+    };
     match search_path::find(vm, &name, &path)? {
         Search::Found(file) => vm.ret_bytes(&file),
         Search::Missing(tried) => {
@@ -125,14 +129,14 @@ async fn push_loader(task: &mut Task) -> Result<(), Raised> {
         match vm.arg(LOADER) {
             loader if loader.is_function() => return Ok(()),
             reason if reason.as_str().is_some() || reason.as_number().is_some() => {
-                reasons.extend([b"\n\t", vm.plain_string(reason)?.bytes()].concat());
+                reasons.extend([b"\n\t", clip(&vm.plain_string(reason)?)].concat());
             }
             _ => {}
         }
     }
     let vm = task.vm();
     let name = vm.check_str(NAME)?;
-    Err(vm.error_at(1, &[b"module '", &*name, b"' not found:", &reasons].concat()))
+    Err(vm.error_at(1, &[b"module '", clip(&name), b"' not found:", &reasons].concat()))
 }
 
 fn last(vm: &Vm) -> Value {

@@ -1,6 +1,7 @@
 //! The standard `package.searchers`. Each returns a loader and its data, or says where it looked.
 
 use bstr::ByteSlice;
+use mihir_vm::bytes::clip;
 use mihir_vm::{NativeFn, NativeResult, Raised, Return, Table, Value, Vm};
 
 use super::PRELOAD;
@@ -19,7 +20,7 @@ pub(super) fn standard(vm: &mut Vm, package: Table) -> Result<Table, Raised> {
 }
 
 fn preloaded(vm: &mut Vm) -> NativeResult {
-    let name = vm.check_str(1)?.to_vec();
+    let name = clip(&vm.check_str(1)?).to_vec();
     let preload = vm.registry().get_field(vm, PRELOAD);
     vm.insert_arg(2, preload);
     vm.suspend(async move |mut task| {
@@ -72,7 +73,7 @@ fn with_file(
     stem: &[u8],
     load: fn(&mut Vm, &[u8], &[u8]) -> NativeResult,
 ) -> NativeResult {
-    let stem = stem.replace(".", "/");
+    let stem = search_path::replace(vm, stem, b".", b"/")?;
     vm.insert_arg(2, vm.upvalue(0).get());
     vm.suspend(async move |mut task| {
         push_entry(&mut task, 2, named(field)).await?;

@@ -7,8 +7,37 @@ fn survives(greedy: &str) {
         "local ok, message = pcall(function() {greedy} end) \
          print(ok, message:match 'not enough memory', #('x'):rep(1e6))"
     );
-    let limited = ["-c", r#"ulimit -v 400000 && exec "$0" --jit=off -e "$1""#, env!("CARGO_BIN_EXE_mihir"), &program];
-    Command::new("sh").args(limited).assert().success().stdout("false\tnot enough memory\t1000000\n");
+    for mode in ["--jit=off", "--jit=on"] {
+        limited(mode, &program).assert().success().stdout("false\tnot enough memory\t1000000\n");
+    }
+}
+
+fn limited(mode: &str, program: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"ulimit -v 200000 && exec "$0" "$1" -e "$2""#, env!("CARGO_BIN_EXE_mihir"), mode, program]);
+    command
+}
+
+#[test]
+fn keeping_more_after_each_error() {
+    let program = "local list for _ = 1, 25 do pcall(function() while true do list = { list } end end) end \
+                   list = nil collectgarbage() print(#('x'):rep(1e6))";
+    limited("--jit=on", program).assert().success().stdout("1000000\n");
+}
+
+#[test]
+fn huge_strings_as_names_and_messages() {
+    let program = "local huge = ('z'):rep(6e7) \
+                   local named = setmetatable({}, { __name = huge }) \
+                   local uses = { error, collectgarbage, io.open, dofile, require, load, math.abs, tostring } \
+                   for _, use in ipairs(uses) do pcall(use, huge) pcall(use, named) collectgarbage() end \
+                   print(pcall(function() return -named end) == false)";
+    limited("--jit=on", program).assert().success().stdout("true\n");
+}
+
+#[test]
+fn a_chunk_of_many_loops() {
+    survives("for count = 5e4, 1e7, 5e4 do assert(load(('for a in a do end '):rep(count))) collectgarbage() end");
 }
 
 #[test]

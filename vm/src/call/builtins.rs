@@ -42,7 +42,9 @@ builtins! {
     close_variables: |vm| vm.suspend(async |mut task| {
         let from = task.vm().pop().payload() as u32;
         task.vm().push(Value::NIL);
-        close_from(&mut task, from, true).await?;
+        while let Some(args) = push_closer(task.vm(), from) {
+            task.call_yieldable(args, Some(0)).await?;
+        }
         Ok(Return::NOTHING)
     }),
     /// Stands in for a missing `__le` with `not (b < a)`, as the usual builds of Lua 5.4 do for the sake of 5.3.
@@ -166,14 +168,7 @@ fn push_finalizer(vm: &mut Vm) -> bool {
     false
 }
 
-/// Closes the variables at and above a stack offset, each with the first value of the frame as the error.
-pub(super) async fn close_from(task: &mut Task, from: u32, yieldable: bool) -> Result<(), Raised> {
-    while let Some(args) = push_closer(task.vm(), from) {
-        if yieldable { task.call_yieldable(args, Some(0)).await? } else { task.call(args, Some(0)).await? }
-    }
-    Ok(())
-}
-
+/// Pushes the call that closes the innermost variable at or above a stack offset. The error is the frame's first value.
 fn push_closer(vm: &mut Vm, from: u32) -> Option<usize> {
     let (value, deferred) = vm.pop_to_close(from)?;
     if !deferred {
@@ -306,13 +301,22 @@ impl Vm {
     ) -> Step {
         self.set_arg_count(0);
         self.push(error.map(|(_, value)| value));
+        let handler = self.message_handler().inspect(|&handler| self.push(handler)).map(|_| self.arg_count());
         for (value, deferred) in variables.into_iter().rev() {
             self.push(value);
             self.push_to_close(self.top.wrapping_sub(1), deferred);
         }
-        let (from, kind) = (self.thread.state().offset_of(self.base), error.map(|(kind, _)| kind));
+        let (from, mut kind) = (self.thread.state().offset_of(self.base), error.map(|(kind, _)| kind));
         let result = self.suspend(async move |mut task| {
-            close_from(&mut task, from, yieldable).await?;
+            // Catching their errors here, unlike unwinding again, does not move the remaining variables each time.
+            while let Some(args) = push_closer(task.vm(), from) {
+                if let Err(raised) = task.protected_call(args, Some(0), handler, yieldable).await {
+                    let vm = task.vm();
+                    let (new_kind, error) = vm.take_error(raised);
+                    kind = Some(new_kind);
+                    vm.set_arg(1, error);
+                }
+            }
             let vm = task.vm();
             kind.map_or(Ok(Return::NOTHING), |kind| Err(vm.rethrow(kind, vm.arg(1))))
         });

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::bytecode::short_source;
+use crate::bytes::clip;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
@@ -50,6 +51,7 @@ impl Fault {
 
     /// Quotes source text, which like a C string ends at a NUL.
     pub fn near(mut self: Box<Self>, text: &[u8]) -> Box<Self> {
+        let text = clip(text);
         let length = memchr::memchr(0, text).unwrap_or(text.len());
         self.text.extend([b" near '", &text[..length], b"'"].concat());
         self

@@ -5,6 +5,7 @@ use bumpalo::Bump;
 use super::error::{Fault, FaultKind, Result};
 use super::symbol::Symbols;
 use super::token::Token;
+use crate::bytes::clip;
 use crate::number;
 
 /// A place between two tokens.
@@ -60,10 +61,15 @@ impl<'a> Lexer<'a> {
 
     pub fn advance(&mut self) -> Result<()> {
         self.previous = Position { offset: self.offset, line: self.line };
-        self.token = self.scan()?;
         let exhausted = || self.fault("not enough memory").of_kind(FaultKind::Exhausted);
         self.tokens_left = self.tokens_left.checked_sub(1).ok_or_else(exhausted)?;
+        self.token = self.scan()?;
         Ok(())
+    }
+
+    /// Counts a construct that takes more memory than its own tokens pay for.
+    pub fn charge(&mut self, tokens: usize) {
+        self.tokens_left = self.tokens_left.saturating_sub(tokens);
     }
 
     /// The token after the current one.
@@ -113,7 +119,7 @@ impl<'a> Lexer<'a> {
             Token::Str(symbol) => {
                 let delimiter = self.bracket_level(self.start).map_or(1, |level| level + 2);
                 let (open, close) = (&spelling[..delimiter], &spelling[spelling.len() - delimiter..]);
-                fault.near(&[open, self.symbols.text(symbol), close].concat())
+                fault.near(&[open, clip(self.symbols.text(symbol)), close].concat())
             }
             _ => fault.near(spelling),
         }
@@ -318,7 +324,7 @@ impl<'a> Lexer<'a> {
     #[cold]
     fn string_fault(&self, text: &str, undecoded: usize) -> Box<Fault> {
         let quote = &self.source[self.start..=self.start];
-        self.fault(text).near(&[quote, &self.buffer, &self.source[undecoded..self.offset]].concat())
+        self.fault(text).near(&[quote, clip(&self.buffer), clip(&self.source[undecoded..self.offset])].concat())
     }
 
     /// Decodes one escape sequence. On failure the position is at the offending byte.

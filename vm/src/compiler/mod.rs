@@ -35,6 +35,8 @@ pub fn compile(source: &[u8], chunk_name: &[u8]) -> Result<Rc<Function>, SyntaxE
 
 /// As [`compile`], but fails with `not enough memory` if that would take much more than `max_bytes`.
 pub fn compile_within(source: &[u8], chunk_name: &[u8], max_bytes: usize) -> Result<Rc<Function>, SyntaxError> {
+    // The name and the literals are copied.
+    let max_bytes = max_bytes.saturating_sub(chunk_name.len().saturating_add(source.len()));
     compile_chunk(source, chunk_name, None, max_bytes).map(|entry| entry.function)
 }
 

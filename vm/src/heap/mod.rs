@@ -287,10 +287,14 @@ impl Vm {
     }
 
     /// How many more bytes would fit under the memory limit once garbage is collected. What was live at the last
-    /// cycle may be garbage by now, so there is always a little, and the next cycle judges.
+    /// cycle may be garbage by now, so there is always a little, and the next cycle judges. That little dwindles if
+    /// a program keeps catching the error and keeping more.
     #[inline]
     pub fn memory_room(&self) -> usize {
-        self.heap.limit.saturating_sub(self.heap.live_bytes).max(self.heap.limit / 16)
+        const LEAST_BYTES: usize = 1 << 10;
+        let Heap { limit, live_bytes, .. } = self.heap;
+        let grace = (limit / 16).saturating_sub(live_bytes.saturating_sub(limit) / 4);
+        limit.saturating_sub(live_bytes).max(grace).max(LEAST_BYTES)
     }
 
     /// Allocates memory outside the arena for an object to own. `bytes` is not zero.

@@ -56,7 +56,9 @@ pub(crate) struct ToClose {
 
 pub(crate) struct ThreadData {
     pub(crate) stack: *mut Value,
-    slots: usize,
+    slots: u32,
+    /// The slots that frames may fill before the stack must grow or overflow. The slack is among the rest.
+    usable: u32,
     /// The top frame, which is native, while the thread is not running.
     pub(crate) base: *mut Value,
     pub(crate) top: *mut Value,
@@ -97,7 +99,7 @@ impl Object for UnsafeCell<ThreadData> {
 impl Drop for ThreadData {
     fn drop(&mut self) {
         // SAFETY: the thread owns its stack.
-        unsafe { heap::release_buffer(self.stack.cast(), self.slots * size_of::<Value>()) }
+        unsafe { heap::release_buffer(self.stack.cast(), self.slots as usize * size_of::<Value>()) }
     }
 }
 
@@ -114,7 +116,7 @@ impl ThreadData {
 
     #[inline(always)]
     fn limit(&self) -> *mut Value {
-        self.stack.wrapping_add(self.slots - STACK_SLACK_SLOTS)
+        self.slot_at(self.usable)
     }
 
     fn open_cells(&self) -> impl Iterator<Item = UpvalueCell> + use<> {
@@ -169,7 +171,8 @@ impl Vm {
         unsafe { Link::BOTTOM.store_with(stack, self.builtins().placeholder.address()) };
         let head = ThreadData {
             stack,
-            slots: INITIAL_SLOTS,
+            slots: INITIAL_SLOTS as u32,
+            usable: (INITIAL_SLOTS - STACK_SLACK_SLOTS) as u32,
             base: stack.wrapping_add(1),
             top: stack.wrapping_add(1),
             open_cells: None,
@@ -249,12 +252,12 @@ impl Vm {
     fn grow_stack(&mut self, end: *const Value) -> Result<(), Raised> {
         let (needed, limit) = (self.thread.state().offset_of(end) as usize, self.frame_limit());
         if needed <= limit {
-            return self.resize_stack((self.thread.state().slots * 2).clamp(needed, limit));
+            return self.resize_stack((self.thread.state().slots as usize * 2).clamp(needed, limit));
         }
         if std::mem::replace(&mut self.thread.state().overflowed, true) {
             return Err(self.raise_handler_failure());
         }
-        self.resize_stack(self.thread.state().slots.max(limit) + HANDLER_SLOTS)?;
+        self.resize_stack((self.thread.state().slots as usize).max(limit) + HANDLER_SLOTS)?;
         Err(self.raise_here("stack overflow"))
     }
 
@@ -268,17 +271,20 @@ impl Vm {
     fn grow_for_values(&mut self, slots: usize) -> bool {
         let used = self.thread.state().offset_of(self.top) as usize;
         let limit = if used < MAX_STACK_SLOTS / 2 { MAX_STACK_SLOTS } else { self.frame_limit() };
-        used + slots <= limit && self.resize_stack((self.thread.state().slots * 2).clamp(used + slots, limit)).is_ok()
+        used + slots <= limit
+            && self.resize_stack((self.thread.state().slots as usize * 2).clamp(used + slots, limit)).is_ok()
     }
 
-    /// Makes room up to `end` whatever the limits, for what cannot fail and needs only a few slots.
+    /// Makes room up to `end` whatever the limits, for what cannot fail and needs only a few slots. Frames may not use
+    /// what this adds past their limit, or a recursion that always came here first would never overflow.
     #[cold]
     pub(crate) fn force_stack(&mut self, end: *const Value) {
-        if end > self.stack_limit {
-            let needed = self.thread.state().offset_of(end) as usize;
-            let slots = needed + (needed / 2).min(HANDLER_SLOTS * 8) + STACK_SLACK_SLOTS;
-            let stack = self.allocate_buffer_past_limit(slots * size_of::<Value>());
-            self.move_stack(stack.cast().as_ptr(), slots);
+        let state = self.thread.state();
+        let (needed, limit) = (state.offset_of(end) as usize, self.frame_limit().max(state.usable as usize));
+        if needed + STACK_SLACK_SLOTS > state.slots as usize {
+            let room = (needed * 2).min(limit.max(needed + HANDLER_SLOTS * 8));
+            let stack = self.allocate_buffer_past_limit((room + STACK_SLACK_SLOTS) * size_of::<Value>());
+            self.move_stack(stack.cast().as_ptr(), room + STACK_SLACK_SLOTS, room.min(limit));
         }
     }
 
@@ -287,7 +293,7 @@ impl Vm {
         let state = self.thread.state();
         // No frame needs more than this above the frames that it has called.
         let in_use = state.offset_of(self.top) as usize + u16::MAX as usize;
-        if state.overflowed && in_use < state.slots - HANDLER_SLOTS {
+        if state.overflowed && in_use < state.slots as usize - HANDLER_SLOTS {
             state.overflowed = self.resize_stack(in_use).is_err();
         } else if state.overflowed && (state.offset_of(self.top) as usize) < self.frame_limit() - STACK_SLACK_SLOTS {
             state.overflowed = false;
@@ -297,17 +303,18 @@ impl Vm {
     fn resize_stack(&mut self, usable: usize) -> Result<(), Raised> {
         let slots = usable + STACK_SLACK_SLOTS;
         let stack = self.allocate_buffer(slots * size_of::<Value>())?;
-        self.move_stack(stack.cast().as_ptr(), slots);
+        self.move_stack(stack.cast().as_ptr(), slots, usable);
         Ok(())
     }
 
-    fn move_stack(&mut self, stack: *mut Value, slots: usize) {
+    fn move_stack(&mut self, stack: *mut Value, slots: usize, usable: usize) {
         self.save_running_thread();
         let state = self.thread.state();
-        let (old, old_slots) = (state.stack, state.slots);
+        let (old, old_slots) = (state.stack, state.slots as usize);
         let moved = |slot: *mut Value| stack.wrapping_byte_add(slot.addr() - old.addr());
         state.open_cells().for_each(|cell| cell.relocate(moved(cell.location())));
-        (state.stack, state.slots, state.base, state.top) = (stack, slots, moved(state.base), moved(state.top));
+        (state.stack, state.base, state.top) = (stack, moved(state.base), moved(state.top));
+        (state.slots, state.usable) = (slots as u32, usable as u32);
         // SAFETY: both stacks have the slots copied, as bytes since links and spills are not values.
         unsafe {
             stack.cast::<u8>().copy_from_nonoverlapping(old.cast(), old_slots.min(slots) * size_of::<Value>());

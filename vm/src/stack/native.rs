@@ -50,7 +50,7 @@ impl Vm {
         if self.top >= self.stack_limit {
             self.force_stack(self.top.wrapping_add(1));
         }
-        // SAFETY: `top` is below the limit.
+        // SAFETY: the stack has room at `top`.
         unsafe {
             value.into().store(self.top);
             self.top = self.top.add(1);

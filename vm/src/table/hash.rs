@@ -11,6 +11,7 @@ use super::Table;
 use crate::{Raised, Tag, Value, Vm};
 
 const MAX_NODES: u32 = 1 << 27;
+const MAX_RESCANNED_NODES: u32 = 64;
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -169,18 +170,21 @@ impl HashPart {
         value
     }
 
-    /// Sets the value of a key that has a node.
+    /// Sets the value of a key that has a node, unless that is far among those that `next` has found removed.
     #[inline(always)]
     pub(super) fn update(self, key: Value, value: Value) -> bool {
         let Some(node) = self.find(key) else { return false };
         if node.value().is_nil() {
+            if self.position(node) + MAX_RESCANNED_NODES < self.head().first_live.get() {
+                return false;
+            }
             self.head().first_live.update(|first| first.min(self.position(node)));
         }
         node.set_value(value);
         true
     }
 
-    /// Adds a key that has no node. There must be room.
+    /// Adds a key that has no value, hiding any node that it had. There must be room.
     #[inline(always)]
     pub(super) fn push(self, key: Value, value: Value) {
         let used = self.head().used.get();
@@ -212,11 +216,11 @@ impl HashPart {
     pub(super) fn entry_from(self, position: u32) -> Option<(u32, Value, Value)> {
         let first_live = &self.head().first_live;
         let mut rest = self.nodes().iter().enumerate().skip(position.max(first_live.get()) as usize);
-        let (found, (key, value)) = rest.find_map(|(index, node)| Some((index as u32, node.entry()?)))?;
+        let found = rest.find_map(|(index, node)| node.entry().map(|(key, value)| (index as u32, key, value)));
         if position == 0 {
-            first_live.set(found);
+            first_live.set(found.map_or(self.head().used.get(), |(index, ..)| index));
         }
-        Some((found, key, value))
+        found
     }
 
     fn entries(self) -> impl Iterator<Item = (Value, Value)> {

@@ -73,6 +73,7 @@ impl<'a> Parser<'a> {
 
     /// Parses from the parameter list to `end`.
     fn function(&mut self, line: u32, is_method: bool) -> Result<&'a Function<'a>> {
+        self.lexer.charge(8);
         self.scopes.open_function(line);
         self.expect(Token::OpenParen)?;
         let params = self.parameters(is_method)?;

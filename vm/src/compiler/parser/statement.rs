@@ -136,6 +136,7 @@ impl<'a> Parser<'a> {
     }
 
     fn loop_state(&mut self, is_numeric: bool) -> &'a [&'a Variable] {
+        self.lexer.charge(12);
         let name = self.lexer.symbols.intern(b"(for state)");
         let attributes = [Attribute::None, Attribute::None, Attribute::None, Attribute::Close];
         let attributes = &attributes[..if is_numeric { 3 } else { 4 }];
