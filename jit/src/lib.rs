@@ -17,7 +17,7 @@ use std::fs::File;
 use std::io::Write;
 
 use mihir_vm::compiled::{self, Compiled, Held, Jit, Request};
-use mihir_vm::{Report, Vm};
+use mihir_vm::{Report, SourceMap, Vm};
 
 use crate::build::Decision;
 use crate::ir::Function;
@@ -102,13 +102,19 @@ impl Jit for Compiler {
         {
             eprintln!("cannot write the perf map: {error}");
         }
-        let Emitted { frame_slots, sites, .. } = emitted;
+        let Emitted { frame_slots, sites, marks, .. } = emitted;
+        let mut source_map = SourceMap::default();
+        if vm.is_sampled() {
+            source_map.starts = marks.iter().map(|&(offset, val)| (entry + offset, function[val].origin)).collect();
+            source_map.stacks = function.origin_stacks;
+        }
         Ok(Compiled {
             entry,
             linked_entry: entry + x64::POP_LINK_BYTES,
             frame_slots,
             sites,
             held,
+            source_map,
             memory: Box::new(memory),
         })
     }

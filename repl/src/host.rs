@@ -9,8 +9,8 @@ use mihir_vm::{GcMode, GcSettings, JitSettings, NativeResult, Raised, Return, St
 use crate::display::{Palette, diagnostic, sources};
 use crate::failure::{self, Failure};
 use crate::options::Options;
-use crate::signals;
 use crate::timer::Timer;
+use crate::{profiler, signals};
 
 pub struct Host<'a> {
     state: State,
@@ -36,6 +36,7 @@ impl<'a> Host<'a> {
             }
             self.timer = Some(timer);
         }
+        self.enter(|vm| profiler::attach(vm, options))?;
         self.attempt(|vm| {
             configure(vm, options);
             if options.ignore_environment {

@@ -9,6 +9,7 @@ mod host;
 mod interactive;
 mod manual;
 mod options;
+mod profiler;
 mod prompt;
 mod scope;
 mod signals;

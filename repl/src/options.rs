@@ -23,6 +23,9 @@ Available options are:
   --sandbox        deny files, processes, the environment, C modules and debug
   --max-memory=n   limit Lua's memory to n bytes, or as in 64K, 64M and 1G
   --timeout=n      stop with an error after n seconds
+  --profile        report at exit where the time went, by function and line
+  --folded-stacks=file
+                   write a profile to 'file', for a flame graph
   --jit=mode       compile hot code (on), nothing (off) or everything (eager)
   --jit-log        report each compilation, deoptimisation and invalidation
   --dump-ir        print the IR of each function as it is compiled
@@ -48,6 +51,8 @@ pub struct Options<'a> {
     pub sandbox: bool,
     pub max_memory: Option<usize>,
     pub timeout: Option<Duration>,
+    pub profile: bool,
+    pub folded_stacks: Option<&'a [u8]>,
     pub jit: Option<JitMode>,
     pub jit_log: bool,
     pub dump_ir: bool,
@@ -95,6 +100,9 @@ impl<'a> Options<'a> {
                 b"-E" => options.ignore_environment = true,
                 b"--help" => options.show_help = true,
                 b"--list" => options.list = Some(value(b"")?),
+                b"--profile" => options.profile = true,
+                b"--folded-stacks" => options.folded_stacks = Some(value(b"")?),
+                _ if let Some(path) = argument.strip_prefix(b"--folded-stacks=") => options.folded_stacks = Some(path),
                 b"--jit-log" => options.jit_log = true,
                 b"--dump-ir" => options.dump_ir = true,
                 b"--dump-asm" => options.dump_asm = true,

@@ -19,6 +19,7 @@ pub mod number;
 mod object;
 mod operation;
 mod poll;
+mod sample;
 mod stack;
 mod state;
 mod table;
@@ -35,6 +36,7 @@ pub use object::{
 };
 pub use operation::Operation;
 pub use poll::Interrupter;
+pub use sample::{Activity, Sample, SampledFrame, SourceMap};
 pub use stack::{Frame, Frames, Link, MAX_STACK_SLOTS, STACK_SLACK_SLOTS, Status, Thread};
 pub use state::{State, Vm};
 pub use table::{

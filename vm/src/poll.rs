@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
+use crate::sample::Ticks;
 use crate::{Value, Vm};
 
 #[derive(Clone, Copy)]
@@ -88,8 +89,9 @@ pub struct Interrupter(Arc<Target>);
 
 #[derive(Default)]
 struct Target {
-    poll: AtomicPtr<Poll>,
+    vm: AtomicPtr<Vm>,
     users: AtomicUsize,
+    ticks: Ticks,
 }
 
 impl Interrupter {
@@ -105,22 +107,38 @@ impl Interrupter {
         self.send(Request::Terminate);
     }
 
-    /// Makes the running code call the sampler at its next poll.
-    pub fn sample(&self) {
-        self.send(Request::Sample);
+    /// Counts a tick of a profiler's timer, which interrupted the instruction at `address`. The running code hands it to
+    /// the sampler at its next poll.
+    pub fn tick(&self, address: usize) {
+        self.with_vm(|vm| {
+            // SAFETY: the VM is alive, and its `base` is a word that is only compared.
+            let (base, poll) = unsafe { (AtomicPtr::from_ptr(&raw mut (*vm).base).load(Relaxed), &(*vm).poll) };
+            self.0.ticks.note(address, base.addr());
+            poll.request(Request::Sample);
+        });
+    }
+
+    pub(crate) fn ticks(&self) -> &Ticks {
+        &self.0.ticks
     }
 
     fn send(&self, request: Request) {
+        // SAFETY: the VM is alive, and its poll is atomic.
+        self.with_vm(|vm| unsafe { &(*vm).poll }.request(request));
+    }
+
+    /// The VM lives for as long as `work` runs, since `detach` waits for every user that saw the pointer.
+    fn with_vm(&self, work: impl FnOnce(*mut Vm)) {
         self.0.users.fetch_add(1, SeqCst);
-        // SAFETY: `detach` waits for every user that saw the pointer.
-        if let Some(poll) = unsafe { self.0.poll.load(SeqCst).as_ref() } {
-            poll.request(request);
+        let vm = self.0.vm.load(SeqCst);
+        if !vm.is_null() {
+            work(vm);
         }
         self.0.users.fetch_sub(1, SeqCst);
     }
 
     pub(crate) fn detach(&self) {
-        self.0.poll.store(ptr::null_mut(), SeqCst);
+        self.0.vm.store(ptr::null_mut(), SeqCst);
         while self.0.users.load(SeqCst) != 0 {
             std::hint::spin_loop();
         }
@@ -131,7 +149,8 @@ impl Vm {
     pub const POLL_LIMIT_OFFSET: i32 = (offset_of!(Vm, poll) + offset_of!(Poll, limit)) as i32;
 
     pub fn interrupter(&mut self) -> Interrupter {
-        self.interrupter.0.poll.store(&raw mut self.poll, SeqCst);
+        let vm = ptr::from_mut(self);
+        self.interrupter.0.vm.store(vm, SeqCst);
         self.interrupter.clone()
     }
 

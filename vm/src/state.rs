@@ -15,11 +15,11 @@ use crate::error::Pending;
 use crate::heap::{Anchors, Arena, Collector, Heap, Marker};
 use crate::object::Interner;
 use crate::poll::{Interrupter, Poll};
+use crate::sample::{Activity, Sampler};
 use crate::table::Shapes;
 use crate::{Event, Proto, Raised, Status, Str, Table, Tag, Thread, Value, Variable};
 
 type WarningHandler = Box<dyn FnMut(&[u8], bool)>;
-type Sampler = Box<dyn FnMut(&Vm)>;
 
 /// What native functions, and the host while it is inside [`State::enter`], work with.
 #[repr(C)]
@@ -196,11 +196,6 @@ impl Vm {
         (self.warn)(piece, more);
     }
 
-    /// Sets what [`Interrupter::sample`] runs. It can look at the frames.
-    pub fn set_sampler(&mut self, sampler: impl FnMut(&Vm) + 'static) {
-        self.sampler = Some(Box::new(sampler));
-    }
-
     pub(crate) fn trace_roots<'gc>(marker: &mut Marker<impl Trace<'gc>>) {
         let (vm, permanent) = (&*marker.vm, marker.vm.permanent());
         let mut roots: Vec<Value> = vec![
@@ -276,7 +271,7 @@ impl State {
             vm.run(step)
         });
         while stop == Stop::Collect {
-            self.arena.collect(&mut self.vm);
+            self.vm.occupied_with(Activity::Collecting, |vm| self.arena.collect(vm));
             stop = self.enter_unchecked(|vm| vm.run(Step::PollTask));
         }
         self.vm.end_host_call()

@@ -67,6 +67,10 @@ impl Builder<'_> {
         if self.function.origins.last() != Some(&Origin { proto, pc }) {
             self.function.origins.push(Origin { proto, pc });
         }
+        if self.vm.is_sampled() {
+            let stack = || self.frames.iter().filter_map(|frame| frame.saved.position).collect();
+            self.function.origin_stacks.resize_with(self.function.origins.len(), stack);
+        }
         self.function.origins.len() as u32 - 1
     }
 

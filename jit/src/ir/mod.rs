@@ -131,6 +131,8 @@ pub struct Function {
     pub order: Vec<BlockId>,
     pub states: Vec<FrameState>,
     pub origins: Vec<Origin>,
+    /// For a profiler, each origin after the calls that it is inlined in.
+    pub origin_stacks: Vec<Box<[(Proto, Pc)]>>,
     pub inductions: Vec<Induction>,
     /// Texts of `Op::DebugStr`.
     pub debug_strings: Vec<String>,
@@ -190,6 +192,7 @@ impl Function {
             order: Vec::new(),
             states: Vec::new(),
             origins: Vec::new(),
+            origin_stacks: Vec::new(),
             inductions: Vec::new(),
             debug_strings: Vec::new(),
             lua_slots: 0,

@@ -5,6 +5,7 @@ mod errors;
 mod limits;
 mod memory;
 mod output;
+mod profile;
 mod prompt;
 
 use std::fs;

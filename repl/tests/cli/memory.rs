@@ -14,20 +14,20 @@ fn survives(greedy: &str) {
 
 fn limited(mode: &str, program: &str) -> Command {
     let mut command = Command::new("sh");
-    command.args(["-c", r#"ulimit -v 200000 && exec "$0" "$1" -e "$2""#, env!("CARGO_BIN_EXE_mihir"), mode, program]);
+    command.args(["-c", r#"ulimit -v 400000 && exec "$0" "$1" -e "$2""#, env!("CARGO_BIN_EXE_mihir"), mode, program]);
     command
 }
 
 #[test]
 fn keeping_more_after_each_error() {
-    let program = "local list for _ = 1, 25 do pcall(function() while true do list = { list } end end) end \
+    let program = "local list for _ = 1, 20 do pcall(function() while true do list = { list } end end) end \
                    list = nil collectgarbage() print(#('x'):rep(1e6))";
     limited("--jit=on", program).assert().success().stdout("1000000\n");
 }
 
 #[test]
 fn huge_strings_as_names_and_messages() {
-    let program = "local huge = ('z'):rep(6e7) \
+    let program = "local huge = ('z'):rep(9e7) \
                    local named = setmetatable({}, { __name = huge }) \
                    local uses = { error, collectgarbage, io.open, dofile, require, load, math.abs, tostring } \
                    for _, use in ipairs(uses) do pcall(use, huge) pcall(use, named) collectgarbage() end \

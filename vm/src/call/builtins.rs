@@ -121,11 +121,8 @@ async fn serve(mut task: Task) -> NativeResult {
 /// Serves the requests of a poll, and returns whether that may have changed what Lua can see.
 async fn serve_in(task: &mut Task) -> Result<bool, Raised> {
     let vm = task.vm();
-    if vm.poll.withdraw(Request::Sample)
-        && let Some(mut sampler) = vm.sampler.take()
-    {
-        sampler(vm);
-        vm.sampler = Some(sampler);
+    if vm.wants_sample() {
+        vm.take_sample();
     }
     vm.check_interrupt()?;
     if !vm.poll.withdraw(Request::Collect) {

@@ -203,6 +203,9 @@ impl Vm {
     #[inline(always)]
     pub(crate) fn return_from_native(&mut self, count: u32) -> Step {
         assert!(count as usize <= self.arg_count(), "a native function returns values that it has");
+        if self.wants_sample() {
+            self.take_sample();
+        }
         if self.is_hooked() && !self.callee().is_hidden() {
             return self.hook_native_return(count);
         }

@@ -22,7 +22,7 @@ pub(crate) use store::CodeStore;
 pub(crate) use tiering::Tiering;
 
 use crate::bytecode::Pc;
-use crate::{Proto, ShapeId, UpvalueCell, Value, Vm};
+use crate::{Proto, ShapeId, SourceMap, UpvalueCell, Value, Vm};
 
 pub trait Jit {
     fn stubs(&self) -> Stubs;
@@ -69,6 +69,8 @@ pub struct Compiled {
     pub sites: Vec<Site>,
     /// What the code has addresses of. It is thrown away when any of them dies.
     pub held: Held,
+    /// Empty unless the VM is sampled.
+    pub source_map: SourceMap,
     /// Frees the code when dropped.
     pub memory: Box<dyn Any>,
 }

@@ -3,9 +3,10 @@
 use hashbrown::HashMap;
 
 use super::{Compiled, Held, Jit, Request, Site, Stubs};
+use crate::bytecode::Pc;
 use crate::heap::{Marker, Verdict};
 use crate::stack::{Link, RawFrame, RawKind};
-use crate::{Tag, Vm};
+use crate::{Proto, Tag, Vm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CodeId(pub u32);
@@ -41,6 +42,12 @@ impl CodeStore {
     pub(crate) fn site(&self, return_address: usize) -> &'static Site {
         // SAFETY: sites never move, and are unlisted before their code is freed.
         unsafe { &*self.by_return_address[&return_address] }
+    }
+
+    /// The valid code that has an instruction at `address`, and the calls that it stands for, outermost first.
+    pub(crate) fn source_of(&self, address: usize) -> Option<(CodeId, &[(Proto, Pc)])> {
+        let mut valid = self.all.iter().filter(|(_, code)| code.is_valid);
+        valid.find_map(|(&id, code)| Some((id, code.compiled.source_map.stack_at(address)?)))
     }
 
     fn is_valid(&self, id: CodeId) -> bool {

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::{CodeId, Jit, JitMode, JitSettings, Report, Request, Site};
 use crate::bytecode::{self, Pc};
 use crate::call::Step;
-use crate::{Proto, Seen, Vm};
+use crate::{Activity, Proto, Seen, Vm};
 
 /// After so many compiles, a function's cold instructions are compiled too, so that new paths stop costing compiles.
 const COMPILES_UNTIL_COLD_CODE: u8 = 5;
@@ -82,7 +82,7 @@ impl Vm {
 
     fn with_jit<R>(&mut self, work: impl FnOnce(&mut dyn Jit, &mut Self) -> R) -> Option<R> {
         let mut jit = self.code.jit.take()?;
-        let result = work(&mut *jit, self);
+        let result = self.occupied_with(Activity::Compiling, |vm| work(&mut *jit, vm));
         self.code.jit = Some(jit);
         Some(result)
     }

@@ -183,6 +183,10 @@ impl Vm {
                         macro_rules! close_frame {
                             () => {
                                 if i.d != 0 {
+                                    if self.wants_sample() {
+                                        self.base = base;
+                                        break 'step Step::Interpret(pc);
+                                    }
                                     require!(!self.thread.state().has_to_close(base));
                                     self.thread.state().close_cells(base);
                                 }
@@ -486,7 +490,12 @@ impl Vm {
             Link::after_call(pc.add(1)).store(func);
             (self.base, self.top) = (func.add(1), func.add(1 + args));
             let result = native.function()(self);
-            let Some(count) = result.as_ref().ok().and_then(|done| done.count()).filter(|_| !self.is_hooked()) else {
+            let Some(count) = result
+                .as_ref()
+                .ok()
+                .and_then(|done| done.count())
+                .filter(|_| !self.is_hooked() && !self.wants_sample())
+            else {
                 return Err(self.after_native(result));
             };
             let (results, count) = (self.base.sub(1), count as usize);

@@ -207,7 +207,8 @@ impl Vm {
             Instr::TForCall { base, .. } => self.quicken_iterator(at, base),
             Instr::Return { first, count: Count::Fixed(count) } => {
                 let op = if count == 1 { Op::ReturnOne } else { Op::Return };
-                Exec { d: at.proto.body().has_variables_to_close.into(), ..form(op, offset(first), count.into(), 0, 0) }
+                let has_work = at.proto.body().has_variables_to_close || self.is_sampled();
+                Exec { d: has_work.into(), ..form(op, offset(first), count.into(), 0, 0) }
             }
             Instr::ForPrep { base, exit, .. } if feedback.lhs.contains(Tag::Int) && feedback.rhs.contains(Tag::Int) => {
                 form(Op::ForPrepInt, offset(base), 0, 0, at.distance_to(exit))

@@ -7,6 +7,7 @@ use super::frame::live_slots;
 use super::{Link, RawFrame, RawKind, Target, Thread};
 use crate::bytecode::{self, Instr, Origin, Pc, Reg, Type, UpvalueId};
 use crate::call::Role;
+use crate::compiled::CodeId;
 use crate::{Closure, Proto, Value, View, Vm};
 
 /// An active call. It is valid until Lua code runs or the stack changes.
@@ -60,6 +61,15 @@ impl Frame {
             (None, RawKind::Compiled { .. }) => false,
             (None, _) => self.raw.function().as_native().is_none_or(|native| native.is_hidden()),
         }
+    }
+
+    pub fn is_compiled(&self) -> bool {
+        matches!(self.raw.kind, RawKind::Compiled { .. })
+    }
+
+    /// Whether it is a frame of `code`, and not one that is inlined there.
+    pub(crate) fn is_outermost_of(&self, code: CodeId) -> bool {
+        self.depth == 0 && matches!(self.raw.kind, RawKind::Compiled { site, .. } if site.code == code)
     }
 
     /// The line being run, unless the function is native or stripped.
