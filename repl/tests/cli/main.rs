@@ -3,6 +3,7 @@
 mod arguments;
 mod errors;
 mod limits;
+mod manual;
 mod memory;
 mod output;
 mod profile;
