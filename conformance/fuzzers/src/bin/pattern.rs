@@ -1,0 +1,3 @@
+#![no_main]
+
+mihir_fuzzers::compare!("pattern.lua");
