@@ -102,7 +102,7 @@ impl Jit for Compiler {
         {
             eprintln!("cannot write the perf map: {error}");
         }
-        let Emitted { frame_slots, sites, marks, .. } = emitted;
+        let Emitted { frame_slots, sites, exits, marks, .. } = emitted;
         let mut source_map = SourceMap::default();
         if vm.is_sampled() {
             source_map.starts = marks.iter().map(|&(offset, val)| (entry + offset, function[val].origin)).collect();
@@ -113,6 +113,7 @@ impl Jit for Compiler {
             linked_entry: entry + x64::POP_LINK_BYTES,
             frame_slots,
             sites,
+            exits,
             held,
             source_map,
             memory: Box::new(memory),

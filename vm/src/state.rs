@@ -78,6 +78,7 @@ struct Permanent {
 
 impl Vm {
     pub const BASE_OFFSET: i32 = offset_of!(Self, base) as i32;
+    pub const TYPE_METATABLES_OFFSET: i32 = offset_of!(Self, type_metatables) as i32;
     pub const DEPTH_OFFSET: i32 = offset_of!(Self, depth) as i32;
     pub const STACK_LIMIT_OFFSET: i32 = offset_of!(Self, stack_limit) as i32;
     pub const POLL_SERVICE_OFFSET: i32 = offset_of!(Self, poll_service) as i32;

@@ -6,7 +6,7 @@ use mihir_vm::{Callee, Closure, Event, Intrinsic, MAX_DEPTH, Native, Proto, Seen
 
 use super::path::{Kind, Object, Open};
 use super::value::{Check, List, Lua};
-use super::{Builder, Trust};
+use super::{Builder, Context, Trust};
 use crate::ir::{Args, Base, Call, Heaps, IntOp, Op, Place, Results, Target, Test, Val, Width};
 
 /// A function this small costs less to inline than to call.
@@ -15,6 +15,8 @@ const MAX_INSTRUCTIONS_OUTSIDE_LOOPS: usize = 70;
 const MAX_INSTRUCTIONS_IN_LOOPS: usize = 200;
 /// For all that one compile inlines.
 const INLINING_BUDGET: usize = 900;
+/// A call that runs less often than this would not repay the time that compiling a copy takes.
+const MIN_HEAT: f32 = 600.0;
 const MAX_FRAMES: usize = 12;
 const MAX_SLOTS: u16 = 2000;
 
@@ -96,6 +98,7 @@ impl Builder<'_> {
                 value.tags = other_values.iter().fold(value.tags, |tags, values| tags.union(values[index].tags));
             }
             path.block = block;
+            path.snapshot = path.snapshot.filter(|&state| forks.iter().all(|fork| fork.snapshot == Some(state)));
         }
         self.resume(Some(path));
     }
@@ -207,7 +210,22 @@ impl Builder<'_> {
             _ => 0,
         };
         let budget = if size <= TINY_INSTRUCTIONS { 2 * INLINING_BUDGET } else { INLINING_BUDGET };
-        size <= limit && self.inlined_instructions + size <= budget && self.inline_stack.len() < 2 * MAX_FRAMES
+        let is_hot = size <= TINY_INSTRUCTIONS || self.request.include_cold || self.heat() >= MIN_HEAT;
+        is_hot && size <= limit && self.inlined_instructions + size <= budget && self.inline_stack.len() < 2 * MAX_FRAMES
+    }
+
+    /// About how often the current instruction runs, on the scale of a frame's heat.
+    fn heat(&self) -> f32 {
+        const ITERATIONS: f32 = 8.0;
+        let (proto, pc) = self.position();
+        let frame = self.frames.iter().rev().find(|frame| frame.saved.position.is_some()).expect("the outermost frame is a Lua function's");
+        let repeats = if self.loop_depth > 0 { ITERATIONS } else { 1.0 };
+        let share = |count: u8| f32::from(count) / proto.interpreted_calls().max(1) as f32;
+        match SavedFrame::call_register(proto, pc).map(|_| proto.call_count(pc)) {
+            Some(count) if count < u8::MAX => frame.context.heat * share(count),
+            Some(count) => frame.context.heat * share(count).max(1.0) * repeats,
+            None => frame.context.heat.max(MIN_HEAT / ITERATIONS) * repeats,
+        }
     }
 
     fn has_real_varargs(&self) -> bool {
@@ -223,7 +241,7 @@ impl Builder<'_> {
                 None => self.layout().live_before(pc),
             });
         self.frame_mut().live_across_call = live;
-        if let Some(path) = self.path_mut() {
+        if let Some(path) = self.path.as_mut() {
             path.open = None;
             path.truncate(saved.callee_slot() as i16);
             for slot in (saved.base as i16..path.end())
@@ -238,12 +256,11 @@ impl Builder<'_> {
     /// Runs `work` without the innermost frame, which has ended on the current path but not on others.
     fn without_frame(&mut self, work: impl FnOnce(&mut Self, SavedFrame)) {
         let frame = self.frames.pop().expect("a function is being built");
-        if let Some(path) = self.path_mut() {
+        if let Some(path) = self.path.as_mut() {
             path.open = None;
             path.truncate(frame.saved.link_slot());
         }
         work(self, frame.saved);
-        self.snapshot = None;
         self.frames.push(frame);
     }
 
@@ -252,22 +269,22 @@ impl Builder<'_> {
         if self.frame().saved.position.is_some() {
             self.out_slot_of_call(self.pc())
         } else {
-            self.frame().results_at + 1
+            self.frame().context.results_at + 1
         }
     }
 
     fn inline(&mut self, callee: Lua, proto: Proto, args: List) {
-        let results_at = self.callee_out_slot();
+        let context = Context { results_at: self.callee_out_slot(), heat: self.heat() };
         self.inlined_instructions += self.layout_of(proto).warm_instructions.max(1);
         self.inline_stack.push(proto);
         if self.return_route() == Return::Past {
             self.close_from(self.frame().saved.base as i16);
             self.without_frame(|this, replaced| {
-                this.build_inlined(callee, proto, &args, replaced.link_slot(), true, results_at)
+                this.build_inlined(callee, proto, &args, replaced.link_slot(), true, context)
             });
         } else {
             let slot = self.begin_call();
-            self.build_inlined(callee, proto, &args, slot, false, results_at);
+            self.build_inlined(callee, proto, &args, slot, false, context);
         }
         self.inline_stack.pop();
     }
@@ -278,8 +295,7 @@ impl Builder<'_> {
         proto: Proto,
         args: &List,
         link_slot: i16,
-        is_tail_call: bool,
-        results_at: u16,
+        is_tail_call: bool, context: Context,
     ) {
         let function = proto.function();
         let params = usize::from(function.params);
@@ -293,8 +309,7 @@ impl Builder<'_> {
         (0..params)
             .for_each(|index| self.set_slot(base + index as i16, args.values.get(index).copied().unwrap_or(nil)));
         self.push_frame(
-            SavedFrame { position: Some((proto, Pc(0))), base: base as u16, inlined_varargs, is_tail_call },
-            results_at,
+            SavedFrame { position: Some((proto, Pc(0))), base: base as u16, inlined_varargs, is_tail_call }, context,
         );
         self.build_frame(Pc(0));
         self.frames.pop();
@@ -304,12 +319,11 @@ impl Builder<'_> {
     fn inline_pcall(&mut self, pcall: Lua, mut args: List) {
         let (depth, limit) = (self.load(DEPTH, &[]), self.int(i64::from(MAX_DEPTH) - self.inlined_pcalls() - 1));
         self.guard(Check::new(Test::Below, depth, limit), "");
-        let (results_at, callee) = (self.callee_out_slot(), args.values.remove(0));
+        let (context, callee) = (Context { results_at: self.callee_out_slot(), heat: self.heat() }, args.values.remove(0));
         let slot = self.begin_call();
         self.set_slot(slot, pcall);
         self.push_frame(
-            SavedFrame { position: None, base: slot as u16 + 1, inlined_varargs: None, is_tail_call: false },
-            results_at,
+            SavedFrame { position: None, base: slot as u16 + 1, inlined_varargs: None, is_tail_call: false }, context,
         );
         self.call(callee, args);
         self.frames.pop();
@@ -401,7 +415,7 @@ impl Builder<'_> {
         if self.frames.len() > 1 {
             return self.without_frame(|this, _| this.deliver(results));
         }
-        let (at, count) = (self.frame().results_at, self.length_of_list(&results));
+        let (at, count) = (self.frame().context.results_at, self.length_of_list(&results));
         if results.rest.is_some() {
             self.store_out(at, &results.values);
             self.op(Op::Return { at, spread: true }, &[count]);
@@ -431,7 +445,7 @@ impl Builder<'_> {
         (first..).zip(&results.values).for_each(|(slot, &value)| self.set_slot(slot, value));
         let open =
             (wanted == Results::All).then_some(Open { end: first + results.values.len() as i16, rest: results.rest });
-        self.path_mut().into_iter().for_each(|path| path.open = open);
+        self.path.iter_mut().for_each(|path| path.open = open);
         self.goto_next();
     }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use mihir_vm::Seen;
 use mihir_vm::bytecode::{Instr, Pc, Reg, Rk};
-use mihir_vm::compiled::Site;
+use mihir_vm::compiled::ExitPoint;
 
 use super::Builder;
 use super::merge::Assumptions;
@@ -55,7 +55,6 @@ impl Builder<'_> {
     }
 
     pub(super) fn set_pc(&mut self, pc: Pc) {
-        self.snapshot = None;
         self.frame_mut().saved.position.iter_mut().for_each(|position| position.1 = pc);
     }
 
@@ -126,7 +125,7 @@ impl Builder<'_> {
             if self.is_reached(self.pc()) {
                 self.build_instruction()
             } else {
-                self.exit(Site::UNREACHED)
+                self.exit(ExitPoint::UNREACHED)
             }
             debug_assert!(self.path.is_none(), "an instruction ends its path");
         }

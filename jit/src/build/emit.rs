@@ -89,6 +89,9 @@ impl Builder<'_> {
         if op.effects().writes.overlaps(Heaps::SHAPE) && !matches!(op, Op::Store(_)) {
             self.forget_shapes(None);
         }
+        if op.effects().writes != Heaps::NONE || matches!(op, Op::Helper(Helper::CloseCells | Helper::MarkToClose | Helper::Capture)) {
+            self.path.iter_mut().for_each(|path| path.snapshot = None);
+        }
         if op.is_terminator() {
             self.path = None;
         }
@@ -254,7 +257,6 @@ impl Builder<'_> {
 
     /// Makes `path` the current one, and returns the one that was.
     pub(super) fn resume(&mut self, path: Option<Path>) -> Option<Path> {
-        self.snapshot = None;
         std::mem::replace(&mut self.path, path)
     }
 

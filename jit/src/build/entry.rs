@@ -6,7 +6,7 @@ use mihir_vm::{Tag, TagSet};
 
 use super::path::{InSlot, Path};
 use super::value::Lua;
-use super::{Builder, Frame};
+use super::{Builder, Context, Frame};
 use crate::helpers::UNKNOWN_CURSOR;
 use crate::ir::{Base, EntryValue, Heaps, IntOp, Op, Place, Val};
 
@@ -14,9 +14,7 @@ impl Builder<'_> {
     pub(super) fn build_root(&mut self) {
         let (proto, start) = (self.request.proto, self.request.loop_header.unwrap_or_default());
         self.push_frame(
-            SavedFrame { position: Some((proto, start)), base: 0, inlined_varargs: None, is_tail_call: false },
-            0,
-        );
+            SavedFrame { position: Some((proto, start)), base: 0, inlined_varargs: None, is_tail_call: false }, Context { results_at: 0, heat: 4.0 * proto.interpreted_calls().max(1) as f32 });
         self.path = Some(Path::new(self.function.add_block()));
         match self.request.loop_header {
             Some(header) => self.enter_loop(header),
@@ -25,7 +23,7 @@ impl Builder<'_> {
         self.build_frame(start);
     }
 
-    pub(super) fn push_frame(&mut self, saved: SavedFrame, results_at: u16) {
+    pub(super) fn push_frame(&mut self, saved: SavedFrame, context: Context) {
         let layout = saved.position.map(|(proto, _)| {
             self.proto_constant(proto);
             self.function.rebuilt_slots =
@@ -33,8 +31,7 @@ impl Builder<'_> {
             self.layout_of(proto)
         });
         let waiting = layout.iter().flat_map(|layout| &layout.order).map(|_| Default::default()).collect();
-        self.snapshot = None;
-        self.frames.push(Frame { saved, layout, waiting, live_across_call: Default::default(), results_at });
+        self.frames.push(Frame { saved, layout, waiting, live_across_call: Default::default(), context });
     }
 
     /// Builds the innermost frame's function, starting the current path at `start`.
@@ -86,7 +83,7 @@ impl Builder<'_> {
             let is_to_close = self.is_marked_to_close(reg, header);
             if variable.is_some() || is_to_close {
                 let local = InSlot { slot: reg.0.into(), variable, is_to_close };
-                self.path_mut().into_iter().for_each(|path| path.in_slot.push(local.clone()));
+                self.path.iter_mut().for_each(|path| path.in_slot.push(local.clone()));
             }
         }
         for (pc, &instr) in (0..).map(Pc).zip(&proto.function().code).skip(header.index()) {

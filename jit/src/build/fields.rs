@@ -27,9 +27,11 @@ impl Builder<'_> {
         };
         let likely = self.likely_tags(receiver, self.feedback().lhs);
         if likely == TagSet::of(Tag::Str)
+            && self.trust() > Trust::None
             && let Some(method) = self.vm.constant_string_method(name, self.dependent())
         {
             self.expect(receiver, Tag::Str);
+            self.expect_type_metatable(Tag::Str);
             let method = self.constant(method);
             return self.complete(method);
         }
@@ -74,10 +76,11 @@ impl Builder<'_> {
         mut each: impl FnMut(&mut Self, Lua, ShapeId),
     ) {
         let groups: Vec<Shapes> = shapes.iter().map(|&shape| [shape][..].into()).collect();
-        self.for_each_group(table, &groups, |this, table, group| each(this, table, group[0]));
+        self.for_each_group(table, &groups, false, |this, table, group| each(this, table, group[0]));
     }
 
-    fn for_each_group(&mut self, table: Lua, groups: &[Shapes], mut each: impl FnMut(&mut Self, Lua, &Shapes)) {
+    /// With `is_open`, the path goes on with the tables that have none of the shapes.
+    fn for_each_group(&mut self, table: Lua, groups: &[Shapes], is_open: bool, mut each: impl FnMut(&mut Self, Lua, &Shapes)) {
         if self.certain_shape(table).is_some() {
             return each(self, table, &groups[0]);
         }
@@ -86,7 +89,7 @@ impl Builder<'_> {
             let mut matched = Vec::new();
             for (position, &shape) in group.iter().enumerate() {
                 let has_shape = Check::new(Test::Eq, actual, self.shape_constant(shape));
-                let is_last = index + 1 == groups.len() && position + 1 == group.len();
+                let is_last = !is_open && index + 1 == groups.len() && position + 1 == group.len();
                 let others = if is_last { None } else { self.fork(has_shape) };
                 if is_last {
                     self.guard(has_shape, "shape");
@@ -101,6 +104,11 @@ impl Builder<'_> {
             }
             self.resume(others);
         }
+    }
+
+    /// Whether a site that has seen these shapes is likely to see another, which should then not cost a compile.
+    fn expects_more(&self, shapes: &[ShapeId]) -> bool {
+        shapes.len() + usize::from(self.request.attempt) >= 3
     }
 
     /// Notes a shape that has been checked. Only one table has a private shape, so that makes the table a constant.
@@ -203,10 +211,12 @@ impl Builder<'_> {
                 inherited.payload(),
             ))
         });
-        self.for_each_group(table, &groups, |this, table, group| {
+        self.for_each_group(table, &groups, self.expects_more(shapes), |this, table, group| {
             let location = this.locate_group(group, name);
             this.get_located(table, group[0], name, location);
         });
+        let key = self.constant(name);
+        self.operate_in_vm(Operation::Index, &[table, key]);
     }
 
     fn get_located(&mut self, table: Lua, shape: ShapeId, name: Str, location: Location) {
@@ -303,12 +313,13 @@ impl Builder<'_> {
         let groups = self.group_shapes(&shapes, |this, shape| {
             this.vm.shape(shape).slot_of(name).filter(|_| this.lacks_new_index(shape))
         });
-        self.for_each_group(table, &groups, |this, checked, group| {
+        self.for_each_group(table, &groups, self.expects_more(&shapes), |this, checked, group| {
             let value = if value.is_same_as(table) { checked } else { value };
             if this.set_located(checked, group, name, value).is_none() {
                 this.operate_in_vm(Operation::SetIndex, &[checked, key, value]);
             }
         });
+        self.operate_in_vm(Operation::SetIndex, &[table, key, value]);
     }
 
     pub(super) fn lacks_new_index(&mut self, shape: ShapeId) -> bool {

@@ -1,11 +1,11 @@
 //! Operations on values of any type: metamethods that shapes make known, and the VM's own implementation for the rest.
 
-use mihir_vm::{Operation, Seen, Tag, TagSet};
+use mihir_vm::{Operation, Seen, Table, Tag, TagSet, Vm};
 
 use super::value::{Check, List, Lua};
 use super::{Builder, Trust};
 use crate::helpers::{HANDLER, Helper, OPERATIONS};
-use crate::ir::{IntOp, Place, Test};
+use crate::ir::{Base, Heaps, IntOp, Place, Test, Width};
 
 impl Builder<'_> {
     /// Does an operation that is not an indexing, on operands that are not simply numbers or strings.
@@ -19,6 +19,7 @@ impl Builder<'_> {
             && self.likely_tags(lhs, feedback.lhs).is_within(TagSet::NUMBER)
             && self.vm.type_metatable(Tag::Int).is_none()
         {
+            self.expect_type_metatable(Tag::Int);
             self.expect_tags(lhs, TagSet::NUMBER);
             Some(self.expect(rhs, Tag::Table))
         } else {
@@ -44,8 +45,21 @@ impl Builder<'_> {
         });
     }
 
+    /// The metatable that all values with a tag share, after a guard that it still is.
+    pub(super) fn expect_type_metatable(&mut self, tag: Tag) -> Option<Table> {
+        let metatable = self.vm.type_metatable(tag);
+        let place = Place::field(Vm::TYPE_METATABLES_OFFSET + 8 * tag as i32, Width::Word, Heaps::TYPE_METATABLES);
+        let wanted = metatable.map_or(self.int(0), |metatable| self.constant(metatable).payload);
+        let actual = self.load(Place { base: Base::Vm, ..place }, &[]);
+        self.guard(Check::new(Test::Eq, actual, wanted), "metatable of a type");
+        metatable
+    }
+
     /// Has the VM do an operation, and makes the call that it may ask for.
     pub(super) fn operate_in_vm(&mut self, operation: Operation, operands: &[Lua]) {
+        if self.path.is_none() {
+            return;
+        }
         let mut args = vec![self.packed_tags(operands)];
         operands.iter().for_each(|&operand| args.push(self.word_of(operand)));
         self.reserve_out(1);

@@ -1,7 +1,7 @@
 //! The instructions, each of which ends the current path, and what happens to their results.
 
 use mihir_vm::bytecode::{self, Count, Instr, NumKind, Reg, UnaryOp};
-use mihir_vm::compiled::Site;
+use mihir_vm::compiled::ExitPoint;
 use mihir_vm::{Tag, TagSet, Value};
 
 use super::path::Open;
@@ -114,7 +114,7 @@ impl Builder<'_> {
             Instr::SetList { table, count, offset } => {
                 let items = self.take_list(table.index() + 1, count);
                 self.set_list(table, offset, &items);
-                return self.path_mut().into_iter().for_each(|path| path.open = None);
+                return self.path.iter_mut().for_each(|path| path.open = None);
             }
             Instr::Closure { dst, function } => {
                 self.limit_objects();
@@ -175,7 +175,7 @@ impl Builder<'_> {
         };
         match (self.decided(is_taken), self.is_reached(pc.plus(1)), self.is_reached(pc.plus(2))) {
             (None, takes, skips) if takes != skips => {
-                self.guard(if takes { is_taken } else { !is_taken }, Site::UNREACHED);
+                self.guard(if takes { is_taken } else { !is_taken }, ExitPoint::UNREACHED);
                 go(self, takes);
             }
             _ => {
@@ -235,7 +235,7 @@ impl Builder<'_> {
     /// Guards that a loaded tag is the only one that the instruction has given, if there has been only one.
     pub(super) fn expect_seen_result(&mut self, value: Lua) -> Lua {
         let likely = self.likely_tags(value, self.feedback().result);
-        if likely.only().is_some() || likely == TagSet::BOOLEAN { self.expect_tags(value, likely) } else { value }
+        if (likely.only().is_some() || likely == TagSet::BOOLEAN) && self.request.attempt < 2 { self.expect_tags(value, likely) } else { value }
     }
 
     /// The values that the current instruction takes, from a register on.
@@ -272,7 +272,7 @@ impl Builder<'_> {
             let value = self.load_value(Place::out(at + index as u16), &[], TagSet::ALL);
             self.set_slot(end + index, value);
         }
-        self.path_mut().into_iter().for_each(|path| path.open = Some(Open { end: end + more, rest: None }));
+        self.path.iter_mut().for_each(|path| path.open = Some(Open { end: end + more, rest: None }));
         end + more
     }
 
@@ -280,7 +280,7 @@ impl Builder<'_> {
     /// right after the values that it puts there itself.
     pub(super) fn out_slot_for(&self, first: Reg, consumer: bytecode::Pc) -> u16 {
         match self.proto().function().code[consumer.index()] {
-            Instr::Return { first: start, .. } => self.frame().results_at + u16::from(first.0 - start.0),
+            Instr::Return { first: start, .. } => self.frame().context.results_at + u16::from(first.0 - start.0),
             Instr::SetList { table, .. } => u16::from(first.0 - table.0 - 1),
             Instr::Call { func, .. } | Instr::TailCall { func, .. } => {
                 self.out_slot_of_call(consumer) + u16::from(first.0 - func.0)

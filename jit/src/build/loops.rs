@@ -1,7 +1,7 @@
 //! The instructions of `for` loops.
 
 use mihir_vm::bytecode::{Pc, Reg};
-use mihir_vm::compiled::Site;
+use mihir_vm::compiled::ExitPoint;
 use mihir_vm::{Callee, Cursor, Intrinsic, Native, Seen, Tag, TagSet};
 
 use super::merge::Header;
@@ -81,7 +81,7 @@ impl Builder<'_> {
 
     fn enter_for(&mut self, base: Reg, exit: Pc, is_skipped: Check, state: impl FnOnce(&mut Self) -> [Lua; 3]) {
         if !self.is_reached(self.pc().plus(1)) {
-            self.guard(is_skipped, Site::UNREACHED);
+            self.guard(is_skipped, ExitPoint::UNREACHED);
             return self.goto(exit);
         }
         self.leave_loop_when(is_skipped, exit);

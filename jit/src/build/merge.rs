@@ -155,6 +155,7 @@ impl Builder<'_> {
     /// Keeps in `merged` only the facts that also hold on an aligned path.
     fn absorb(&mut self, merged: &mut Path, other: &Path) {
         merged.shapes.retain(|fact| other.shapes.contains(fact));
+        merged.snapshot = merged.snapshot.filter(|&state| other.snapshot == Some(state));
         for local in &mut merged.in_slot {
             local.is_to_close |= other.in_slot(local.slot).is_some_and(|same| same.is_to_close);
         }

@@ -38,7 +38,7 @@ use mihir_vm::{Dependent, Feedback, Proto, Seen, Str, Variable, Vm};
 use path::Path;
 use smallvec::SmallVec;
 
-use crate::ir::{Entry, Function, StateId};
+use crate::ir::{Entry, Function};
 
 /// Beyond this, frames and sites would outgrow their 16-bit fields long before the code was worth its compile time.
 const MAX_INSTRUCTIONS: usize = 30_000;
@@ -62,7 +62,6 @@ pub fn build(vm: &mut Vm, request: Request) -> Result<Built, &'static str> {
         decisions: Vec::new(),
         frames: Vec::new(),
         path: None,
-        snapshot: None,
         layouts: HashMap::new(),
         field_names: Vec::new(),
         variables: Vec::new(),
@@ -92,8 +91,16 @@ struct Frame {
     waiting: Vec<SmallVec<[Path; 1]>>,
     /// In a caller, the registers that outlive the call.
     live_across_call: RegSet,
+    context: Context,
+}
+
+/// What a frame takes from its caller.
+#[derive(Clone, Copy)]
+struct Context {
     /// The out slot from which its results go, if their number is known only at run time.
     results_at: u16,
+    /// About how often it runs in the time that it takes the outermost function to get hot again.
+    heat: f32,
 }
 
 struct Builder<'a> {
@@ -105,8 +112,6 @@ struct Builder<'a> {
     frames: Vec<Frame>,
     /// `None` once the current path has ended. What is emitted then goes nowhere.
     path: Option<Path>,
-    /// The frame state for exits, until the path changes.
-    snapshot: Option<StateId>,
     layouts: HashMap<Proto, Rc<Layout>>,
     /// These two number the function's field names and variables, for alias analysis.
     field_names: Vec<Str>,

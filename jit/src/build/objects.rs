@@ -18,13 +18,13 @@ const MAX_VIRTUAL_ITEMS: usize = 32;
 impl Builder<'_> {
     pub(super) fn add_object(&mut self, tag: Tag, object: Object) -> Lua {
         let value = self.typed(tag, object.id);
-        self.path_mut().into_iter().for_each(|path| path.objects.push(object.clone()));
+        self.path.iter_mut().for_each(|path| path.objects.push(object.clone()));
         value
     }
 
     /// Makes room for another virtual object, by allocating the oldest.
     pub(super) fn limit_objects(&mut self) {
-        if let Some(path) = self.path_mut().filter(|path| path.objects.len() >= MAX_VIRTUAL_OBJECTS) {
+        if let Some(path) = self.path.as_mut().filter(|path| path.objects.len() >= MAX_VIRTUAL_OBJECTS) {
             path.order_objects();
             if let Some(oldest) =
                 path.objects.iter().map(|object| object.id).min().filter(|_| path.objects.len() >= MAX_VIRTUAL_OBJECTS)
@@ -80,7 +80,7 @@ impl Builder<'_> {
         let layout = layout.or_larger(TableLayout::holding(items as u32, fields));
         contents.iter_mut().for_each(|value| *value = self.current(*value));
         self.shape_constant(shape);
-        if let Some(path) = self.path_mut() {
+        if let Some(path) = self.path.as_mut() {
             *path.object_mut(table.payload) =
                 Object { id: table.payload, kind: Kind::Table { layout, shape }, contents };
         }
@@ -114,7 +114,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn allocate(&mut self, id: Val, cause: Cause) -> Val {
-        let Some(path) = self.path_mut() else { return Val::UNDEFINED };
+        let Some(path) = self.path.as_mut() else { return Val::UNDEFINED };
         let Some(index) = path.objects.iter().position(|object| object.id == id) else {
             return path
                 .allocated

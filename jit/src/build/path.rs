@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::Builder;
 use super::value::Lua;
-use crate::ir::{BlockId, Val};
+use crate::ir::{BlockId, StateId, Val};
 
 #[derive(Clone)]
 pub struct Path {
@@ -22,6 +22,9 @@ pub struct Path {
     pub allocated: SmallVec<[(Val, Val); 2]>,
     pub shapes: SmallVec<[(Val, ShapeId); 4]>,
     pub open: Option<Open>,
+    /// A frame state since which the path has had no side effect. Exits share it, and the interpreter redoes the work
+    /// that lies between.
+    pub snapshot: Option<StateId>,
 }
 
 /// The open list that the next instruction takes.
@@ -92,6 +95,7 @@ impl Path {
             allocated: SmallVec::new(),
             shapes: SmallVec::new(),
             open: None,
+            snapshot: None,
         }
     }
 
@@ -170,15 +174,8 @@ impl Path {
 }
 
 impl Builder<'_> {
-    /// The current path, to change it.
-    pub(super) fn path_mut(&mut self) -> Option<&mut Path> {
-        self.snapshot = None;
-        self.path.as_mut()
-    }
-
     pub(super) fn replace_on_path(&mut self, replacement: impl Fn(Lua) -> Option<Lua>) {
-        self.path_mut()
-            .into_iter()
+        self.path.iter_mut()
             .flat_map(Path::values_mut)
             .for_each(|value| *value = replacement(*value).unwrap_or(*value));
     }
@@ -186,7 +183,7 @@ impl Builder<'_> {
     pub(super) fn set_slot(&mut self, slot: i16, value: Lua) {
         let value = self.current(value);
         self.function.rebuilt_slots = self.function.rebuilt_slots.max((slot + 1) as u16);
-        self.path_mut().into_iter().for_each(|path| path.set(slot, value));
+        self.path.iter_mut().for_each(|path| path.set(slot, value));
     }
 
     /// A value that was read earlier, now that its object may have been allocated.

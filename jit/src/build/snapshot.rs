@@ -82,12 +82,16 @@ impl Snapshot<'_> {
 }
 
 impl Builder<'_> {
-    /// The state in which the current instruction has yet to run.
+    /// A state from which the interpreter will come to the current instruction, and run it.
     pub(super) fn exit_state(&mut self) -> Option<StateId> {
-        if self.snapshot.is_none() {
-            self.snapshot = self.take_snapshot(false, false);
-        }
-        self.snapshot
+        let state = self.path.as_ref()?.snapshot.or_else(|| self.state_here());
+        self.path.as_mut()?.snapshot = state;
+        state
+    }
+
+    /// The state in which the current instruction has yet to run.
+    pub(super) fn state_here(&mut self) -> Option<StateId> {
+        self.take_snapshot(false, false)
     }
 
     /// The state in which the innermost frame waits for the results of a call. `begin_call` has been called.
@@ -136,6 +140,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn poll(&mut self) {
-        self.leaving_op(Op::Poll, &[]);
+        let state = self.state_here();
+        self.op_with_state(Op::Poll, &[], state);
+        self.path.iter_mut().for_each(|path| path.snapshot = state);
     }
 }

@@ -118,11 +118,11 @@ impl Builder<'_> {
 
     /// Moves a local to the Lua stack.
     pub(super) fn move_to_slot(&mut self, local: InSlot) {
-        let Some(path) = self.path_mut() else { return };
+        let Some(path) = self.path.as_mut() else { return };
         if let Some(cell) = path.open_cell(local.slot) {
             self.allocate(cell, Cause::Merge);
         }
-        let Some(path) = self.path_mut() else { return };
+        let Some(path) = self.path.as_mut() else { return };
         match path.in_slot.iter_mut().find(|known| known.slot == local.slot) {
             Some(known) => known.is_to_close |= local.is_to_close,
             None => {
@@ -202,7 +202,7 @@ impl Builder<'_> {
         match self.virtual_object(cell).map(Object::open_at) {
             Some(Some(slot)) => self.set_slot(slot, value),
             Some(None) => {
-                self.path_mut().into_iter().for_each(|path| path.object_mut(cell.payload).contents[0] = value)
+                self.path.iter_mut().for_each(|path| path.object_mut(cell.payload).contents[0] = value)
             }
             None => {
                 let heap = self.heap_of(variable);
@@ -266,7 +266,7 @@ impl Builder<'_> {
         if path.in_slot.iter().any(|local| local.slot >= first && local.is_to_close) {
             self.call_closers(first);
         }
-        let Some(path) = self.path_mut() else { return };
+        let Some(path) = self.path.as_mut() else { return };
         let has_real_cells = path.in_slot.iter().any(|local| local.slot >= first && local.variable.is_some());
         path.in_slot.retain(|local| local.slot < first);
         for index in 0..path.objects.len() {
@@ -298,6 +298,7 @@ impl Builder<'_> {
         let args = List::of(&[self.typed(Tag::Int, offset)]);
         let operands = self.pass_arguments(closer, &args, 0);
         self.calls_built += 1;
-        self.leaving_op(Op::Call(Call { target: Target::Unknown, at: 0, spread: false }, Results::Fixed(0)), &operands);
+        let state = self.state_here();
+        self.op_with_state(Op::Call(Call { target: Target::Unknown, at: 0, spread: false }, Results::Fixed(0)), &operands, state);
     }
 }

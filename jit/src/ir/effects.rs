@@ -8,7 +8,7 @@ use super::Op;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Heaps(u64);
 
-const FIRST_VARIABLE: u32 = 11;
+const FIRST_VARIABLE: u32 = 12;
 const FIRST_FIELD: u32 = 26;
 
 impl Heaps {
@@ -31,6 +31,8 @@ impl Heaps {
     pub const STACK: Self = Self(1 << 9);
     /// Where a string's bytes are, which only a call can change.
     pub const STRING_BYTES: Self = Self(1 << 10);
+    /// The metatables that whole types share, which only a call can change.
+    pub const TYPE_METATABLES: Self = Self(1 << 11);
     pub const VARIABLES: Self = Self((1 << FIRST_FIELD) - (1 << FIRST_VARIABLE));
     pub const FIELDS: Self = Self(u64::MAX << FIRST_FIELD);
     /// All that a store with any key may change.
@@ -65,7 +67,7 @@ impl Heaps {
             "integer",
             "number",
             "stack",
-            "bytes",
+            "bytes", "type_metatable",
         ];
         match self.0.trailing_zeros() {
             64 => "fixed",

@@ -267,6 +267,10 @@ impl Op {
         }
     }
 
+    pub fn commutes(self) -> bool {
+        matches!(self, Self::Int(op) if op.commutes()) || matches!(self, Self::Float(FloatOp::Add | FloatOp::Mul))
+    }
+
     pub fn is_terminator(self) -> bool {
         matches!(self, Self::Jump(_) | Self::Branch(..) | Self::Exit(_) | Self::Return { .. } | Self::TailCall(_))
     }

@@ -251,7 +251,7 @@ impl Allocator<'_> {
         let out = early_out.or_else(|| {
             let reused = args
                 .iter()
-                .take(if matches!(inst.op, Op::Int(op) if op.commutes()) { 2 } else { 1 })
+                .take(if inst.op.commutes() { 2 } else { 1 })
                 .find_map(|&arg| match arg {
                     Loc::Reg(reg) if self.holders[reg.index()].is_none() && Some(reg.repr()) == inst.op.result() => {
                         Some(reg)

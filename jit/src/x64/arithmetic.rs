@@ -121,7 +121,10 @@ impl Emitter<'_> {
     }
 
     pub(super) fn float_op(&mut self, op: FloatOp, out: Reg, args: &[Loc]) {
-        let (to, lhs, mut rhs) = (out.code(), args[0], args[args.len() - 1]);
+        let (to, mut lhs, mut rhs) = (out.code(), args[0], args[args.len() - 1]);
+        if matches!(op, FloatOp::Add | FloatOp::Mul) && (rhs == Loc::Reg(out) || matches!(lhs, Loc::Const(_))) {
+            (lhs, rhs) = (rhs, lhs);
+        }
         if args.len() == 2 && rhs == Loc::Reg(out) && lhs != rhs {
             self.copy(rhs, Loc::Reg(XMM15));
             rhs = Loc::Reg(XMM15);

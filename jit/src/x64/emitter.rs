@@ -2,7 +2,7 @@
 
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use mihir_vm::Value;
-use mihir_vm::compiled::{CodeId, OpenRest, Site, Source};
+use mihir_vm::compiled::{CodeId, ExitPoint, OpenRest, Site, Source};
 
 use super::{Assembler, BASE, Mem, Reg, Stubs};
 use crate::ir::{BlockId, Cfg, Function, Op, StateId, Val};
@@ -19,6 +19,7 @@ pub struct Emitted {
     pub frame_slots: u32,
     /// Return addresses are offsets until `place` is called.
     pub sites: Vec<Site>,
+    pub exits: Vec<ExitPoint>,
     /// The offset at which each instruction's code starts.
     pub marks: Vec<(usize, Val)>,
     /// The end of each 32-bit displacement that must reach an address outside the code.
@@ -51,9 +52,9 @@ pub(super) struct Emitter<'a> {
     cold: Vec<Cold<'a>>,
     constants: Vec<(u64, DynamicLabel)>,
     sites: Vec<Site>,
-    exits: Vec<(DynamicLabel, usize)>,
-    /// The last exit, which the next one may be able to share.
-    last_exit: Option<(StateId, &'a [Loc], &'static str)>,
+    exits: Vec<(DynamicLabel, ExitPoint)>,
+    /// The site of the last exit, which the next one may be able to share.
+    last_exit: Option<(StateId, &'a [Loc], u32)>,
     marks: Vec<(usize, Val)>,
     far_targets: Vec<(usize, usize)>,
 }
@@ -260,10 +261,17 @@ impl<'a> Emitter<'a> {
     /// The label that leaves through an instruction's frame state.
     pub fn exit(&mut self, placed: &Placed, reason: &'static str) -> DynamicLabel {
         let state = self.function[placed.val].state.expect("an instruction that leaves has a frame state");
-        let exit = Some((state, &self.allocation.saved[placed.saved.clone()], reason));
-        if std::mem::replace(&mut self.last_exit, exit) != exit {
-            self.exits.push((self.asm.new_dynamic_label(), self.sites.len()));
-            self.add_site(placed, reason, |reg| Source::Register(reg.0));
+        let locs = &self.allocation.saved[placed.saved.clone()];
+        let shared = self.last_exit.filter(|last| (last.0, last.1) == (state, locs)).map(|last| last.2);
+        let site = shared.unwrap_or_else(|| {
+            self.add_site(placed, |reg| Source::Register(reg.0));
+            self.sites.len() as u32 - 1
+        });
+        self.last_exit = Some((state, locs, site));
+        let origin = self.function.origins[self.function[placed.val].origin as usize];
+        let exit = ExitPoint::new(site, origin.proto, origin.pc, reason);
+        if self.exits.last().is_none_or(|(_, last)| *last != exit) {
+            self.exits.push((self.asm.new_dynamic_label(), exit));
         }
         self.exits[self.exits.len() - 1].0
     }
@@ -271,11 +279,11 @@ impl<'a> Emitter<'a> {
     /// Makes the code so far the return address of a call whose callee's slot is the out slot `at`.
     pub fn add_call_site(&mut self, placed: &Placed, at: u16, in_register: impl Fn(Reg) -> Source) {
         let (return_address, callee_distance) = (self.asm.offset().0, self.out_start + at + 1);
-        let site = self.add_site(placed, "", in_register);
+        let site = self.add_site(placed, in_register);
         (site.return_address, site.callee_distance) = (return_address, callee_distance);
     }
 
-    fn add_site(&mut self, placed: &Placed, reason: &'static str, in_register: impl Fn(Reg) -> Source) -> &mut Site {
+    fn add_site(&mut self, placed: &Placed, in_register: impl Fn(Reg) -> Source) -> &mut Site {
         let state = &self.function[self.function[placed.val].state.expect("a site has a frame state")];
         let locs = &self.allocation.saved[placed.saved.clone()];
         let locate = |source| match source {
@@ -291,7 +299,7 @@ impl<'a> Emitter<'a> {
             .open
             .and_then(|open| open.rest)
             .map(|(count, at)| OpenRest { count: locate(count), slot: self.out_start + at });
-        let mut site = Site {
+        self.sites.push_mut(Site {
             code: self.id,
             return_address: 0,
             callee_distance: 0,
@@ -302,19 +310,15 @@ impl<'a> Emitter<'a> {
             frames: state.frames[..].into(),
             values,
             objects,
-            reason,
-            feedback_version: 0,
-        };
-        site.feedback_version = site.current_feedback_version();
-        self.sites.push_mut(site)
+        })
     }
 
     fn finish(mut self) -> Emitted {
         while let Some(work) = self.cold.pop() {
             work(&mut self);
         }
-        for (label, site) in std::mem::take(&mut self.exits) {
-            x64!(self.asm; =>label; mov eax, site as i32; jmp ->exit);
+        for (index, &(label, _)) in (0..).zip(&self.exits) {
+            x64!(self.asm; =>label; mov eax, index; jmp ->exit);
         }
         x64!(self.asm; ->exit:; mov ecx, self.id.0 as i32);
         self.jump_far(self.stubs.exit);
@@ -330,6 +334,7 @@ impl<'a> Emitter<'a> {
             text_bytes,
             frame_slots: self.frame_slots,
             sites: self.sites,
+            exits: self.exits.into_iter().map(|(_, exit)| exit).collect(),
             marks: self.marks,
             far_targets: self.far_targets,
         }

@@ -26,7 +26,7 @@ pub struct Stubs {
     pub(super) move_frame: usize,
     /// Copies `ecx` values from `rax` to `xmm15`, which is below it or apart from it.
     pub(super) copy_values: usize,
-    /// Leaves through site `eax` of code `ecx`.
+    /// Leaves through exit `eax` of code `ecx`.
     pub(super) exit: usize,
     /// The address of a nil value.
     pub(super) nil: usize,

@@ -143,8 +143,10 @@ impl Vm {
     ///
     /// # Safety
     /// That must be so.
-    pub unsafe extern "C" fn exit_from_machine(&mut self, code: u32, site: u32) -> Exit {
-        let site = std::ptr::from_ref(&self.code.all[&CodeId(code)].compiled.sites[site as usize]);
+    pub unsafe extern "C" fn exit_from_machine(&mut self, code: u32, exit: u32) -> Exit {
+        let compiled = &self.code.all[&CodeId(code)].compiled;
+        let site = std::ptr::from_ref(&compiled.sites[compiled.exits[exit as usize].site as usize]);
+        self.note_exit(CodeId(code), exit as usize);
         // SAFETY: code is freed only by a collection.
         self.next_step = self.leave_at_exit(unsafe { &*site });
         Exit { link: Exit::DIVERTED, count: 0 }

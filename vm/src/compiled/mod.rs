@@ -16,7 +16,7 @@ use std::any::Any;
 pub use machine::{Enter, Exit, REGISTER_ARGS, Stubs};
 pub(crate) use rebuild::Image;
 pub use runtime::{Attempt, Leaf};
-pub use site::{OpenRest, Parts, Saved, SavedFrame, Site, Source, Virtual};
+pub use site::{ExitPoint, OpenRest, Parts, Saved, SavedFrame, Site, Source, Virtual};
 pub use store::CodeId;
 pub(crate) use store::CodeStore;
 pub(crate) use tiering::Tiering;
@@ -45,6 +45,8 @@ pub struct Request {
     pub loop_header: Option<Pc>,
     /// Whether to compile instructions that have not run, instead of leaving at them.
     pub include_cold: bool,
+    /// How often this code has been compiled before. Each time, it should speculate less.
+    pub attempt: u8,
     /// Whether to note what becomes of each allocation.
     pub explains: bool,
 }
@@ -67,6 +69,7 @@ pub struct Compiled {
     /// The stack that a frame needs, even once it is rebuilt.
     pub frame_slots: u32,
     pub sites: Vec<Site>,
+    pub exits: Vec<ExitPoint>,
     /// What the code has addresses of. It is thrown away when any of them dies.
     pub held: Held,
     /// Empty unless the VM is sampled.
@@ -113,8 +116,8 @@ impl Default for JitSettings {
     fn default() -> Self {
         Self {
             mode: JitMode::On,
-            call_threshold: 200,
-            loop_threshold: 600,
+            call_threshold: 1500,
+            loop_threshold: 2000,
             log: false,
             dump_ir: false,
             dump_asm: false,

@@ -183,7 +183,6 @@ impl Vm {
 
     /// Goes on in the interpreter from an exit of the frame at `base`.
     pub(super) fn leave_at_exit(&mut self, site: &Site) -> Step {
-        self.note_exit(site);
         let rest = site.open_rest.map_or(0..0, |rest| {
             usize::from(rest.slot)..usize::from(rest.slot) + self.read_source(self.base, rest.count) as usize
         });

@@ -117,27 +117,32 @@ pub struct Site {
     /// In order of slot.
     pub values: Box<[Saved]>,
     pub objects: Box<[Virtual]>,
-    /// Why the code leaves here; empty if that is no failure.
-    pub reason: &'static str,
-    /// What the instruction's feedback was when the code was compiled.
-    pub feedback_version: u64,
 }
 
 impl Site {
-    /// The reason of an exit at an instruction that had not run.
-    pub const UNREACHED: &str = "new path";
-
     pub(crate) fn entry_at(&self, slot: i16) -> Option<usize> {
         self.values.binary_search_by_key(&slot, |saved| saved.slot).ok()
     }
+}
 
-    pub fn current_feedback_version(&self) -> u64 {
-        let (proto, pc) = self.position();
-        proto.feedback_version(pc)
-    }
+/// A speculation that can fail. Its site may be at an earlier instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ExitPoint {
+    pub(super) site: u32,
+    pub(super) proto: Proto,
+    pub(super) pc: Pc,
+    /// Empty if leaving here is no failure.
+    pub(super) reason: &'static str,
+    /// What the instruction's feedback was when the code was compiled.
+    pub(super) feedback_version: u64,
+    pub(super) failures: u32,
+}
 
-    /// The innermost Lua function's position.
-    pub(super) fn position(&self) -> (Proto, Pc) {
-        self.frames.iter().rev().find_map(|frame| frame.position).expect("the outermost frame is a Lua function's")
+impl ExitPoint {
+    /// The reason of an exit towards an instruction that had not run.
+    pub const UNREACHED: &str = "new path";
+
+    pub fn new(site: u32, proto: Proto, pc: Pc, reason: &'static str) -> Self {
+        Self { site, proto, pc, reason, feedback_version: proto.feedback_version(pc), failures: 0 }
     }
 }

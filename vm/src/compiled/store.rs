@@ -17,9 +17,8 @@ pub(super) struct Code {
     pub(super) is_valid: bool,
     /// Whether the running collection has found a frame of it.
     has_frames: bool,
-    /// How often each site has been left through, and all of them.
-    pub(super) site_exits: Vec<u16>,
-    pub(super) exits: u32,
+    /// How often its speculations have failed.
+    pub(super) failures: u32,
 }
 
 #[derive(Default)]
@@ -62,9 +61,8 @@ impl CodeStore {
     pub(super) fn add(&mut self, request: Request, compiled: Compiled) {
         let calls = compiled.sites.iter().filter(|site| site.return_address != 0);
         self.by_return_address.extend(calls.map(|site| (site.return_address, std::ptr::from_ref(site))));
-        let site_exits = vec![0; compiled.sites.len()];
         self.all
-            .insert(request.id, Code { request, compiled, is_valid: true, has_frames: false, site_exits, exits: 0 });
+            .insert(request.id, Code { request, compiled, is_valid: true, has_frames: false, failures: 0 });
         self.has_compiled = true;
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
-use super::{CodeId, Jit, JitMode, JitSettings, Report, Request, Site};
+use super::{CodeId, ExitPoint, Jit, JitMode, JitSettings, Report, Request};
 use crate::bytecode::{self, Pc};
 use crate::call::Step;
 use crate::{Activity, Proto, Seen, Vm};
@@ -11,7 +11,7 @@ use crate::{Activity, Proto, Seen, Vm};
 /// After so many compiles, a function's cold instructions are compiled too, so that new paths stop costing compiles.
 const COMPILES_UNTIL_COLD_CODE: u8 = 5;
 /// Code is recompiled when it has failed this often, and twice as often for each earlier compile.
-const EXITS_UNTIL_RECOMPILE: u32 = 8;
+const EXITS_UNTIL_RECOMPILE: u32 = 100;
 
 #[derive(Default)]
 pub(crate) struct Tiering {
@@ -20,6 +20,8 @@ pub(crate) struct Tiering {
     frame_slots: Cell<u32>,
     /// Calls counted towards the next compile.
     calls: Cell<u32>,
+    /// The calls that the interpreter has made, or may make by its fast path.
+    granted_calls: Cell<u32>,
     compiles: Cell<u8>,
     /// The JIT could not compile it.
     refused: Cell<bool>,
@@ -108,7 +110,7 @@ impl Vm {
     /// Compiles a function now, whatever the mode. Returns whether this is the first such request for it.
     pub fn compile_now(&mut self, proto: Proto) -> bool {
         if !self.is_compiled(proto) {
-            self.compile(proto, None, true);
+            self.compile(proto, None, true, 0);
         }
         !proto.state().tiering.requested.replace(true)
     }
@@ -116,25 +118,25 @@ impl Vm {
     /// Describes how a function would be compiled now; `None` without a JIT.
     pub fn jit_report(&mut self, proto: Proto, report: Report) -> Option<String> {
         let include_cold = !proto.feedback(Pc(0)).has(Seen::Ran) || self.jit_settings.mode == JitMode::Eager;
-        let request = self.new_request(proto, None, include_cold);
+        let request = self.new_request(proto, None, include_cold, 0);
         let text = self.with_jit(|jit, vm| jit.report(vm, Request { explains: true, ..request }, report));
         self.code.compiling = None;
         text
     }
 
-    fn new_request(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool) -> Request {
+    fn new_request(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool, attempt: u8) -> Request {
         self.prepare(proto);
         self.code.issued_ids += 1;
         let id = CodeId(self.code.issued_ids);
         self.code.compiling = Some((id, true));
-        Request { id, proto, loop_header, include_cold, explains: self.jit_settings.escape_report }
+        Request { id, proto, loop_header, include_cold, attempt, explains: self.jit_settings.escape_report }
     }
 
-    fn compile(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool) -> Option<CodeId> {
+    fn compile(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool, attempt: u8) -> Option<CodeId> {
         let started = Instant::now();
         // Compiling a store can end an assumption that the same compile has made. The next attempt knows better.
         let (request, compiled) = loop {
-            let request = self.new_request(proto, loop_header, include_cold);
+            let request = self.new_request(proto, loop_header, include_cold, attempt);
             let result = self.with_jit(|jit, vm| jit.compile(vm, request));
             match (result?, self.code.compiling.take()) {
                 (Ok(compiled), Some((_, true))) => break (request, compiled),
@@ -155,7 +157,7 @@ impl Vm {
         if loop_header.is_none() {
             let (state, tiering) = (proto.state(), &proto.state().tiering);
             state.entry.set(compiled.entry);
-            state.fast_calls.set(0);
+            proto.revoke_fast_calls();
             tiering.linked_entry.set(compiled.linked_entry);
             tiering.frame_slots.set(compiled.frame_slots);
             tiering.compiles.update(|compiles| compiles.saturating_add(1));
@@ -215,14 +217,17 @@ impl Vm {
         let threshold = match self.jit_settings.mode {
             JitMode::Eager if compiles == 0 => 0,
             JitMode::Eager => 1 << compiles.min(20),
-            _ => self.jit_settings.call_threshold.saturating_mul(1 << compiles.saturating_sub(1).min(12)),
+            // A function that has been hot needs only enough calls to show what has changed.
+            _ if compiles > 0 => (self.jit_settings.call_threshold / 8).saturating_mul(1 << compiles.min(16)),
+            _ => self.jit_settings.call_threshold,
         };
         if enabled && calls >= threshold && !self.is_hooked() {
-            return self.compile(proto, None, self.includes_cold(compiles)).is_some();
+            return self.compile(proto, None, self.includes_cold(compiles), compiles).is_some();
         }
         let until_hot = if enabled { threshold.saturating_sub(calls + 1) } else { LONGEST_GRANT };
         let grant = if proto.function().is_vararg { 0 } else { until_hot.min(calls).min(LONGEST_GRANT) };
         proto.state().fast_calls.set(grant);
+        tiering.granted_calls.update(|granted| granted.min(u32::MAX / 2) + grant + 1);
         tiering.calls.set(calls.saturating_add(grant + 1).min(u32::MAX / 2));
         false
     }
@@ -261,10 +266,10 @@ impl Vm {
         }
         entry.trips += 1;
         // A function that is called often will soon enter its loops from the top, which makes for better code.
-        let is_called_again = tiering.calls.get() > 1 && !self.is_compiled(proto);
+        let is_called_again = proto.interpreted_calls() > 1 && !self.is_compiled(proto);
         if is_called_again {
             tiering.calls.set(u32::MAX / 2);
-            proto.state().fast_calls.set(0);
+            proto.revoke_fast_calls();
         }
         let compiles = entry.compiles;
         if entry.trips < (1 << compiles.saturating_sub(1).min(20)) + u32::from(is_called_again) {
@@ -272,34 +277,46 @@ impl Vm {
         }
         (entry.trips, entry.compiles) = (0, compiles.saturating_add(1));
         drop(loops);
-        let code = self.compile(proto, Some(header), self.includes_cold(compiles));
+        let code = self.compile(proto, Some(header), self.includes_cold(compiles), compiles);
         tiering.loops.borrow_mut()[index].code = code;
         code
     }
 
     /// Counts a failed speculation, and gives the code up if there have been many.
-    pub(super) fn note_exit(&mut self, site: &Site) {
-        let (proto, pc) = site.position();
-        if site.reason.is_empty() || proto.feedback(pc).has(Seen::ExitedOften) {
+    pub(super) fn note_exit(&mut self, id: CodeId, index: usize) {
+        let Some(code) = self.code.all.get_mut(&id).filter(|code| code.is_valid) else { return };
+        let exit = &mut code.compiled.exits[index];
+        if exit.reason.is_empty() || exit.proto.feedback(exit.pc).has(Seen::ExitedOften) {
             return;
         }
-        let Some(code) = self.code.all.get_mut(&site.code).filter(|code| code.is_valid) else { return };
-        let index = (std::ptr::from_ref(site).addr() - code.compiled.sites.as_ptr().addr()) / size_of::<Site>();
-        code.site_exits[index] = code.site_exits[index].saturating_add(1);
-        code.exits += 1;
-        let (request, exits, site_exits) = (code.request, code.exits, code.site_exits[index]);
-        let line = proto.function().line_at(pc).unwrap_or(0);
-        self.log(format_args!("exit {} at line {line}: {}", request.describe(), site.reason));
-        if exits >= EXITS_UNTIL_RECOMPILE << request.proto.state().tiering.compiles.get().min(10) {
+        exit.failures += 1;
+        code.failures += 1;
+        let (ExitPoint { proto, pc, reason, feedback_version, failures, .. }, request, total) = (*exit, code.request, code.failures);
+        if self.jit_settings.log {
+            let line = proto.function().line_at(pc).unwrap_or(0);
+            self.log(format_args!("exit {} at line {line}: {reason}", request.describe()));
+        }
+        let patience = if self.jit_settings.mode == JitMode::Eager { 2 } else { EXITS_UNTIL_RECOMPILE };
+        if total >= patience << request.attempt.min(10) {
             // The interpreter has usually recorded the cause by now. This is for the causes that it does not record.
-            if u32::from(site_exits) * 4 >= exits
-                && site.reason != Site::UNREACHED
-                && site.feedback_version == site.current_feedback_version()
-            {
+            if failures * 4 >= total && reason != ExitPoint::UNREACHED && feedback_version == proto.feedback_version(pc) {
                 let marks = [Seen::Exited, Seen::ExitedAgain, Seen::ExitedOften];
                 marks.into_iter().find(|&mark| !proto.feedback(pc).has(mark)).inspect(|&mark| proto.note(pc, mark));
             }
-            self.invalidate(site.code, "too many exits");
+            self.invalidate(id, "too many exits");
         }
+    }
+}
+
+impl Proto {
+    /// How often the interpreter has started the function.
+    pub fn interpreted_calls(self) -> u32 {
+        self.state().tiering.granted_calls.get() - self.state().fast_calls.get()
+    }
+
+    /// Makes the next call take the slow path.
+    fn revoke_fast_calls(self) {
+        self.state().tiering.granted_calls.set(self.interpreted_calls());
+        self.state().fast_calls.set(0);
     }
 }

@@ -90,10 +90,13 @@ pub(crate) enum Op {
     /// Copies `[b]` to `[c]` if it branches.
     TestSet,
     /// Calls `[a]`, with `b` arguments, for `c - 1` results or all. The callee, or its prototype, is `k` unless that
-    /// is 0. With `d` it is a tail call, and so handles only native callees.
+    /// is 0. `d` counts the calls, up to 255.
     Call,
     /// With the arguments up to `top`; `b` has a bit for each number of them seen.
     CallOpen,
+    /// The same two for a tail call, which is an ordinary call if the callee is native.
+    TailNative,
+    TailNativeOpen,
     /// `setmetatable`, which is `k`, with a fresh `{__index = ...}`.
     CallSetClass,
     TailCall,
@@ -214,6 +217,11 @@ impl Proto {
     #[inline(always)]
     pub(crate) fn exec_at(self, pc: Pc) -> *mut Exec {
         self.state().start.get().wrapping_add(pc.index())
+    }
+
+    /// How often the interpreter has run the call instruction at `pc`, up to 255.
+    pub fn call_count(self, pc: Pc) -> u8 {
+        self.state().body.get().map_or(0, |body| body.code[pc.index()].get().d)
     }
 
     /// Counts an iteration, and returns whether the loop's budget had room for it.

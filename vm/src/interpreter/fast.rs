@@ -159,25 +159,37 @@ impl Vm {
                                 continue 'dispatch;
                             }};
                         }
-                        macro_rules! call {
+                        macro_rules! call_native {
                             ($args:expr) => {{
-                                let (func, args): (_, usize) = (slot!(i.a), $args);
-                                let callee = Value::load(func);
-                                if let Some(closure) = callee.as_closure() {
-                                    require!((closure.proto().address() == i.k || i.k == 0) && i.d == 0);
-                                    Link::after_call(pc.add(1)).store(func);
-                                    base = func.add(1);
-                                    enter!(closure.proto(), args)
-                                }
-                                let native = or_general!(
-                                    callee.as_native().filter(|native| native.address() == i.k || i.k == 0)
-                                );
-                                if let Err(step) = self.call_native(native, func, args, pc) {
+                                let is_expected = |native: &Native| native.address() == i.k || i.k == 0;
+                                let native = or_general!(get!(i.a).as_native().filter(is_expected));
+                                i.d = i.d.saturating_add(1);
+                                if let Err(step) = self.call_native(native, slot!(i.a), $args, pc) {
                                     break 'step step;
                                 }
                                 base = self.base;
                                 pc = pc.add(1);
                                 poll!()
+                            }};
+                        }
+                        macro_rules! call {
+                            ($args:expr) => {{
+                                let (func, args): (_, usize) = (slot!(i.a), $args);
+                                if let Some(closure) = Value::load(func).as_closure() {
+                                    require!(closure.proto().address() == i.k || i.k == 0);
+                                    i.d = i.d.saturating_add(1);
+                                    Link::after_call(pc.add(1)).store(func);
+                                    base = func.add(1);
+                                    enter!(closure.proto(), args)
+                                }
+                                call_native!(args)
+                            }};
+                        }
+                        macro_rules! open_args {
+                            () => {{
+                                let args = self.top.offset_from_unsigned(slot!(i.a)) - 1;
+                                require!(i.b & length_bit(args) != 0);
+                                args
                             }};
                         }
                         macro_rules! close_frame {
@@ -369,11 +381,9 @@ impl Vm {
                                 goto!(2)
                             }
                             Op::Call => call!(i.b.into()),
-                            Op::CallOpen => {
-                                let args = self.top.offset_from_unsigned(slot!(i.a)) - 1;
-                                require!(i.b & length_bit(args) != 0);
-                                call!(args)
-                            }
+                            Op::CallOpen => call!(open_args!()),
+                            Op::TailNative => call_native!(i.b.into()),
+                            Op::TailNativeOpen => call_native!(open_args!()),
                             Op::CallSetClass => {
                                 let func = slot!(i.a);
                                 if Value::load(func).is_identical(Native::from_address(i.k).into())
@@ -384,7 +394,7 @@ impl Vm {
                                     self.top = func.add(1);
                                     goto!(1)
                                 }
-                                call!(2)
+                                call_native!(2)
                             }
                             Op::TailCall => {
                                 let closure = or_general!(get!(i.a).as_closure());
@@ -392,6 +402,7 @@ impl Vm {
                                     (closure.proto().address() == i.k || i.k == 0)
                                         && !closure_at(base).proto().function().is_vararg
                                 );
+                                i.d = i.d.saturating_add(1);
                                 self.thread.state().close_cells(base);
                                 Link::load(base.sub(1))
                                     .with(Link::TAIL_BITS)

@@ -9,7 +9,7 @@ use crate::heap::{Marker, Verdict};
 use crate::table::{ConstructorSite, ShapeId};
 use crate::{Native, Proto, TagSet, Value};
 
-const MAX_SHAPES: usize = 6;
+const MAX_SHAPES: usize = 5;
 const MAX_CALLEES: usize = 4;
 
 /// Something that has happened at an instruction.

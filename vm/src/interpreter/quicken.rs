@@ -306,10 +306,12 @@ impl Vm {
                 (Op::TailCall, count.into())
             }
             (Instr::TailCall { .. }, _) if callee.tag() != Tag::Native => (Op::General, 0),
+            (Instr::TailCall { .. }, Count::Fixed(count)) => (Op::TailNative, count.into()),
+            (Instr::TailCall { .. }, Count::Open) => (Op::TailNativeOpen, at.proto.feedback(at.pc).lengths),
             (_, Count::Fixed(count)) => (Op::Call, count.into()),
             (_, Count::Open) => (Op::CallOpen, at.proto.feedback(at.pc).lengths),
         };
-        Exec { op, d: matches!(instr, Instr::TailCall { .. }).into(), b, k, ..at.current() }
+        Exec { op, d: at.current().d.saturating_add(1), b, k, ..at.current() }
     }
 
     /// Records what the JIT needs to inline an intrinsic. The fast form of a call does not, so this is only a sample.
@@ -369,7 +371,7 @@ impl Vm {
         if op == Op::TForIpairs && state.as_table().is_some_and(|table| table.metatable().is_some()) {
             at.proto.note(at.pc, Seen::Inherited);
         }
-        Exec { op, k, ..at.current() }
+        Exec { op, d: at.current().d.saturating_add(1), k, ..at.current() }
     }
 
     pub(super) fn constructor_at<'a>(&mut self, at: At) -> Option<&'a mut ConstructorSite> {

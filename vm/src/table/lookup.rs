@@ -96,8 +96,7 @@ impl Vm {
         }
     }
 
-    /// The method that every string has under `key`, if `dependent` may assume it. Replacing the strings' metatable
-    /// ends all assumptions.
+    /// The method that every string has under `key`, if `dependent` may assume it while strings keep their metatable.
     pub fn constant_string_method(&mut self, key: Str, dependent: Dependent) -> Option<Value> {
         let library =
             self.constant_field(self.type_metatable(crate::Tag::Str)?, self.event_name(Event::Index), dependent)?;

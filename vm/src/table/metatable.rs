@@ -154,7 +154,6 @@ impl Vm {
         let alike = |tag: &Tag| tag.type_name() == value.type_name();
         Tag::ALL.into_iter().filter(alike).for_each(|tag| self.type_metatables[tag as usize] = metatable);
         self.epoch += 1;
-        self.invalidate_everything("the metatable of a type changed");
     }
 
     #[inline]

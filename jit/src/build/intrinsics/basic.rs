@@ -71,7 +71,7 @@ impl Builder<'_> {
 
     pub(super) fn stringify(&mut self, value: Lua) -> Option<()> {
         let likely = self.likely_argument(value, 0, TagSet::NUMBER.with(Tag::Str)).filter(|_| self.may_guess())?;
-        for metatable in likely.iter().filter_map(|tag| self.vm.type_metatable(tag)).collect::<Vec<_>>() {
+        for metatable in likely.iter().filter_map(|tag| self.expect_type_metatable(tag)).collect::<Vec<_>>() {
             self.vm
                 .constant_field(metatable, self.vm.event_name(Event::ToString), self.dependent())
                 .filter(|handler| handler.is_nil())?;

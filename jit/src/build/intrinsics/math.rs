@@ -75,6 +75,24 @@ impl Builder<'_> {
         Some(())
     }
 
+    /// Takes the numbers to be all of one kind.
+    pub(super) fn math_extreme_of_many(&mut self, intrinsic: Intrinsic, numbers: &[Lua]) -> Option<()> {
+        let tag = self.likely_argument(numbers[0], 0, TagSet::NUMBER)?.only().filter(|_| self.may_guess())?;
+        numbers.iter().all(|number| number.may_be(tag)).then_some(())?;
+        let is_max = intrinsic == Intrinsic::MathMax;
+        let mut best = None;
+        for &number in numbers {
+            let number = self.expect(number, tag);
+            let next = if tag == Tag::Int { number.payload } else { self.float_of(number) };
+            best = Some(best.map_or(next, |best| match (tag, is_max) {
+                (Tag::Int, true) => self.select(Check::new(Test::Less, best, next), next, best),
+                (Tag::Int, false) => self.select(Check::new(Test::Less, next, best), next, best),
+                _ => self.float_op(if is_max { FloatOp::Max } else { FloatOp::Min }, &[next, best]),
+            }));
+        }
+        self.deliver_typed(tag, best?)
+    }
+
     /// For operands that are not negative, it is `%`.
     pub(super) fn math_fmod(&mut self, a: Lua, b: Lua) -> Option<()> {
         let (a, b) = self.two_numbers(a, b).filter(|(a, b)| a.is(Tag::Int) && b.is(Tag::Int) && self.may_guess())?;

@@ -40,6 +40,7 @@ impl Builder<'_> {
             (MathAbs | MathCeil | MathFloor | MathToInteger | MathType, &[x, ..]) => self.math_by_kind(intrinsic, x),
             (MathSqrt | MathSin | MathCos | MathTan | MathExp | MathLog, &[x]) => self.math_on_float(intrinsic, x),
             (MathMin | MathMax, &[a, b]) => self.math_extreme(intrinsic, a, b),
+            (MathMin | MathMax, numbers @ [_, ..]) => self.math_extreme_of_many(intrinsic, numbers),
             (MathFmod, &[a, b, ..]) => self.math_fmod(a, b),
             (MathUlt, &[a, b, ..]) => self.math_ult(a, b),
             (StringLen, &[string, ..]) => self.string_len(string),
