@@ -15,8 +15,6 @@ const MAX_INSTRUCTIONS_OUTSIDE_LOOPS: usize = 70;
 const MAX_INSTRUCTIONS_IN_LOOPS: usize = 200;
 /// For all that one compile inlines.
 const INLINING_BUDGET: usize = 900;
-/// A call that runs less often than this would not repay the time that compiling a copy takes.
-const MIN_HEAT: f32 = 600.0;
 const MAX_FRAMES: usize = 12;
 const MAX_SLOTS: u16 = 2000;
 
@@ -210,21 +208,34 @@ impl Builder<'_> {
             _ => 0,
         };
         let budget = if size <= TINY_INSTRUCTIONS { 2 * INLINING_BUDGET } else { INLINING_BUDGET };
-        let is_hot = size <= TINY_INSTRUCTIONS || self.request.include_cold || self.heat() >= MIN_HEAT;
-        is_hot && size <= limit && self.inlined_instructions + size <= budget && self.inline_stack.len() < 2 * MAX_FRAMES
+        let is_hot = size <= TINY_INSTRUCTIONS || self.request.include_cold || self.heat() >= self.min_heat();
+        is_hot
+            && size <= limit
+            && self.inlined_instructions + size <= budget
+            && self.inline_stack.len() < 2 * MAX_FRAMES
+    }
+
+    /// A call that runs less often than this would not repay the time that compiling a copy takes.
+    fn min_heat(&self) -> f32 {
+        0.4 * self.vm.jit_settings().call_threshold as f32
     }
 
     /// About how often the current instruction runs, on the scale of a frame's heat.
     fn heat(&self) -> f32 {
         const ITERATIONS: f32 = 8.0;
         let (proto, pc) = self.position();
-        let frame = self.frames.iter().rev().find(|frame| frame.saved.position.is_some()).expect("the outermost frame is a Lua function's");
+        let frame = self
+            .frames
+            .iter()
+            .rev()
+            .find(|frame| frame.saved.position.is_some())
+            .expect("the outermost frame is a Lua function's");
         let repeats = if self.loop_depth > 0 { ITERATIONS } else { 1.0 };
         let share = |count: u8| f32::from(count) / proto.interpreted_calls().max(1) as f32;
         match SavedFrame::call_register(proto, pc).map(|_| proto.call_count(pc)) {
             Some(count) if count < u8::MAX => frame.context.heat * share(count),
             Some(count) => frame.context.heat * share(count).max(1.0) * repeats,
-            None => frame.context.heat.max(MIN_HEAT / ITERATIONS) * repeats,
+            None => frame.context.heat.max(self.min_heat() / ITERATIONS) * repeats,
         }
     }
 
@@ -295,7 +306,8 @@ impl Builder<'_> {
         proto: Proto,
         args: &List,
         link_slot: i16,
-        is_tail_call: bool, context: Context,
+        is_tail_call: bool,
+        context: Context,
     ) {
         let function = proto.function();
         let params = usize::from(function.params);
@@ -309,7 +321,8 @@ impl Builder<'_> {
         (0..params)
             .for_each(|index| self.set_slot(base + index as i16, args.values.get(index).copied().unwrap_or(nil)));
         self.push_frame(
-            SavedFrame { position: Some((proto, Pc(0))), base: base as u16, inlined_varargs, is_tail_call }, context,
+            SavedFrame { position: Some((proto, Pc(0))), base: base as u16, inlined_varargs, is_tail_call },
+            context,
         );
         self.build_frame(Pc(0));
         self.frames.pop();
@@ -319,11 +332,13 @@ impl Builder<'_> {
     fn inline_pcall(&mut self, pcall: Lua, mut args: List) {
         let (depth, limit) = (self.load(DEPTH, &[]), self.int(i64::from(MAX_DEPTH) - self.inlined_pcalls() - 1));
         self.guard(Check::new(Test::Below, depth, limit), "");
-        let (context, callee) = (Context { results_at: self.callee_out_slot(), heat: self.heat() }, args.values.remove(0));
+        let (context, callee) =
+            (Context { results_at: self.callee_out_slot(), heat: self.heat() }, args.values.remove(0));
         let slot = self.begin_call();
         self.set_slot(slot, pcall);
         self.push_frame(
-            SavedFrame { position: None, base: slot as u16 + 1, inlined_varargs: None, is_tail_call: false }, context,
+            SavedFrame { position: None, base: slot as u16 + 1, inlined_varargs: None, is_tail_call: false },
+            context,
         );
         self.call(callee, args);
         self.frames.pop();

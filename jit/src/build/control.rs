@@ -37,6 +37,9 @@ impl Builder<'_> {
     pub(super) fn goto(&mut self, pc: Pc) {
         let position = self.layout().position(pc);
         if let Some(mut path) = self.resume(None) {
+            if std::mem::take(&mut path.has_acted) {
+                path.snapshot = None;
+            }
             if position != self.layout().position(self.pc()) + 1 || !self.frame().waiting[position].is_empty() {
                 // What it has built takes its place in the order now.
                 self.continue_in_new_block(&mut path);

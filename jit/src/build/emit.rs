@@ -89,8 +89,10 @@ impl Builder<'_> {
         if op.effects().writes.overlaps(Heaps::SHAPE) && !matches!(op, Op::Store(_)) {
             self.forget_shapes(None);
         }
-        if op.effects().writes != Heaps::NONE || matches!(op, Op::Helper(Helper::CloseCells | Helper::MarkToClose | Helper::Capture)) {
-            self.path.iter_mut().for_each(|path| path.snapshot = None);
+        if op.effects().writes != Heaps::NONE
+            || matches!(op, Op::Helper(Helper::CloseCells | Helper::MarkToClose | Helper::Capture))
+        {
+            self.path.iter_mut().for_each(|path| (path.snapshot, path.has_acted) = (None, true));
         }
         if op.is_terminator() {
             self.path = None;

@@ -80,7 +80,13 @@ impl Builder<'_> {
     }
 
     /// With `is_open`, the path goes on with the tables that have none of the shapes.
-    fn for_each_group(&mut self, table: Lua, groups: &[Shapes], is_open: bool, mut each: impl FnMut(&mut Self, Lua, &Shapes)) {
+    fn for_each_group(
+        &mut self,
+        table: Lua,
+        groups: &[Shapes],
+        is_open: bool,
+        mut each: impl FnMut(&mut Self, Lua, &Shapes),
+    ) {
         if self.certain_shape(table).is_some() {
             return each(self, table, &groups[0]);
         }

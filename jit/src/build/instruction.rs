@@ -235,7 +235,11 @@ impl Builder<'_> {
     /// Guards that a loaded tag is the only one that the instruction has given, if there has been only one.
     pub(super) fn expect_seen_result(&mut self, value: Lua) -> Lua {
         let likely = self.likely_tags(value, self.feedback().result);
-        if (likely.only().is_some() || likely == TagSet::BOOLEAN) && self.request.attempt < 2 { self.expect_tags(value, likely) } else { value }
+        if (likely.only().is_some() || likely == TagSet::BOOLEAN) && self.request.attempt < 2 {
+            self.expect_tags(value, likely)
+        } else {
+            value
+        }
     }
 
     /// The values that the current instruction takes, from a register on.

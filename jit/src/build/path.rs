@@ -25,6 +25,8 @@ pub struct Path {
     /// A frame state since which the path has had no side effect. Exits share it, and the interpreter redoes the work
     /// that lies between.
     pub snapshot: Option<StateId>,
+    /// Whether the current instruction has had a side effect, so that a state from before it must not outlast it.
+    pub has_acted: bool,
 }
 
 /// The open list that the next instruction takes.
@@ -96,6 +98,7 @@ impl Path {
             shapes: SmallVec::new(),
             open: None,
             snapshot: None,
+            has_acted: false,
         }
     }
 
@@ -175,7 +178,8 @@ impl Path {
 
 impl Builder<'_> {
     pub(super) fn replace_on_path(&mut self, replacement: impl Fn(Lua) -> Option<Lua>) {
-        self.path.iter_mut()
+        self.path
+            .iter_mut()
             .flat_map(Path::values_mut)
             .for_each(|value| *value = replacement(*value).unwrap_or(*value));
     }

@@ -142,6 +142,6 @@ impl Builder<'_> {
     pub(super) fn poll(&mut self) {
         let state = self.state_here();
         self.op_with_state(Op::Poll, &[], state);
-        self.path.iter_mut().for_each(|path| path.snapshot = state);
+        self.path.iter_mut().for_each(|path| (path.snapshot, path.has_acted) = (state, false));
     }
 }

@@ -201,9 +201,7 @@ impl Builder<'_> {
         let cell = self.cell_of(upvalue);
         match self.virtual_object(cell).map(Object::open_at) {
             Some(Some(slot)) => self.set_slot(slot, value),
-            Some(None) => {
-                self.path.iter_mut().for_each(|path| path.object_mut(cell.payload).contents[0] = value)
-            }
+            Some(None) => self.path.iter_mut().for_each(|path| path.object_mut(cell.payload).contents[0] = value),
             None => {
                 let heap = self.heap_of(variable);
                 let place = self.place_of_cell(cell, heap);
@@ -299,6 +297,10 @@ impl Builder<'_> {
         let operands = self.pass_arguments(closer, &args, 0);
         self.calls_built += 1;
         let state = self.state_here();
-        self.op_with_state(Op::Call(Call { target: Target::Unknown, at: 0, spread: false }, Results::Fixed(0)), &operands, state);
+        self.op_with_state(
+            Op::Call(Call { target: Target::Unknown, at: 0, spread: false }, Results::Fixed(0)),
+            &operands,
+            state,
+        );
     }
 }

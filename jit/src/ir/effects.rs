@@ -67,7 +67,8 @@ impl Heaps {
             "integer",
             "number",
             "stack",
-            "bytes", "type_metatable",
+            "bytes",
+            "type_metatable",
         ];
         match self.0.trailing_zeros() {
             64 => "fixed",

@@ -249,15 +249,12 @@ impl Allocator<'_> {
         let live_before = self.occupied();
         dying.iter().for_each(|&dead| self.release(dead));
         let out = early_out.or_else(|| {
-            let reused = args
-                .iter()
-                .take(if inst.op.commutes() { 2 } else { 1 })
-                .find_map(|&arg| match arg {
-                    Loc::Reg(reg) if self.holders[reg.index()].is_none() && Some(reg.repr()) == inst.op.result() => {
-                        Some(reg)
-                    }
-                    _ => None,
-                });
+            let reused = args.iter().take(if inst.op.commutes() { 2 } else { 1 }).find_map(|&arg| match arg {
+                Loc::Reg(reg) if self.holders[reg.index()].is_none() && Some(reg.repr()) == inst.op.result() => {
+                    Some(reg)
+                }
+                _ => None,
+            });
             let fixed =
                 if let Op::Entry(what) = inst.op { Some(x64::entry_register(what)) } else { self.hint_for(val) };
             Some(self.take_register(inst.op.result()?, [fixed, reused], 0))

@@ -61,8 +61,7 @@ impl CodeStore {
     pub(super) fn add(&mut self, request: Request, compiled: Compiled) {
         let calls = compiled.sites.iter().filter(|site| site.return_address != 0);
         self.by_return_address.extend(calls.map(|site| (site.return_address, std::ptr::from_ref(site))));
-        self.all
-            .insert(request.id, Code { request, compiled, is_valid: true, has_frames: false, failures: 0 });
+        self.all.insert(request.id, Code { request, compiled, is_valid: true, has_frames: false, failures: 0 });
         self.has_compiled = true;
     }
 }

@@ -291,7 +291,8 @@ impl Vm {
         }
         exit.failures += 1;
         code.failures += 1;
-        let (ExitPoint { proto, pc, reason, feedback_version, failures, .. }, request, total) = (*exit, code.request, code.failures);
+        let (ExitPoint { proto, pc, reason, feedback_version, failures, .. }, request, total) =
+            (*exit, code.request, code.failures);
         if self.jit_settings.log {
             let line = proto.function().line_at(pc).unwrap_or(0);
             self.log(format_args!("exit {} at line {line}: {reason}", request.describe()));
@@ -299,7 +300,8 @@ impl Vm {
         let patience = if self.jit_settings.mode == JitMode::Eager { 2 } else { EXITS_UNTIL_RECOMPILE };
         if total >= patience << request.attempt.min(10) {
             // The interpreter has usually recorded the cause by now. This is for the causes that it does not record.
-            if failures * 4 >= total && reason != ExitPoint::UNREACHED && feedback_version == proto.feedback_version(pc) {
+            if failures * 4 >= total && reason != ExitPoint::UNREACHED && feedback_version == proto.feedback_version(pc)
+            {
                 let marks = [Seen::Exited, Seen::ExitedAgain, Seen::ExitedOften];
                 marks.into_iter().find(|&mark| !proto.feedback(pc).has(mark)).inspect(|&mark| proto.note(pc, mark));
             }
