@@ -11,6 +11,8 @@ use clap::ValueEnum;
 pub enum Mode {
     Off,
     On,
+    /// The JIT with low thresholds, so that a short warm-up gives it feedback to speculate on.
+    Early,
     Eager,
     /// The interpreter under `--gc-stress`.
     OffStress,
@@ -19,13 +21,14 @@ pub enum Mode {
 }
 
 impl Mode {
-    pub const JIT: [Self; 3] = [Self::Off, Self::On, Self::Eager];
-    pub const ALL: [Self; 5] = [Self::Off, Self::On, Self::Eager, Self::OffStress, Self::EagerStress];
+    pub const JIT: [Self; 4] = [Self::Off, Self::On, Self::Early, Self::Eager];
+    pub const ALL: [Self; 6] = [Self::Off, Self::On, Self::Early, Self::Eager, Self::OffStress, Self::EagerStress];
 
     pub const fn flags(self) -> &'static [&'static str] {
         match self {
             Self::Off => &["--jit=off"],
             Self::On => &["--jit=on"],
+            Self::Early => &["--jit=on", "--jit-threshold=60"],
             Self::Eager => &["--jit=eager"],
             Self::OffStress => &["--jit=off", "--gc-stress"],
             Self::EagerStress => &["--jit=eager", "--gc-stress"],

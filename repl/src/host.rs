@@ -185,14 +185,17 @@ fn configure(vm: &mut Vm, options: &Options) {
     INSTALL_JIT(vm);
     options.max_memory.inspect(|&bytes| vm.set_memory_limit(bytes));
     let defaults = vm.jit_settings();
+    let calls = options.jit_threshold.map_or(defaults.call_threshold, u32::from);
+    let iterations = (u64::from(calls) * u64::from(defaults.loop_threshold)).div_ceil(defaults.call_threshold.into());
     vm.set_jit_settings(JitSettings {
         mode: options.jit.unwrap_or(defaults.mode),
+        call_threshold: calls,
+        loop_threshold: iterations.try_into().unwrap_or(u16::MAX),
         log: options.jit_log,
         dump_ir: options.dump_ir,
         dump_asm: options.dump_asm,
         perf_map: options.perf_map,
         escape_report: options.escape_report,
-        ..defaults
     });
     vm.set_gc_settings(GcSettings { mode: GcMode::Generational, stress: options.gc_stress, ..vm.gc_settings() });
 }

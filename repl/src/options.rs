@@ -1,6 +1,7 @@
 //! The command line. Its grammar is `lua`'s, where options end at the script and `-e` and `-l` keep their order.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use bstr::{BStr, ByteSlice};
@@ -27,6 +28,8 @@ Available options are:
   --folded-stacks=file
                    write a profile to 'file', for a flame graph
   --jit=mode       compile hot code (on), nothing (off) or everything (eager)
+  --jit-threshold=n
+                   count a function as hot after n calls, and a loop likewise
   --jit-log        report each compilation, deoptimisation and invalidation
   --dump-ir        print the IR of each function as it is compiled
   --dump-asm       print the machine code of each function as it is compiled
@@ -54,6 +57,7 @@ pub struct Options<'a> {
     pub profile: bool,
     pub folded_stacks: Option<&'a [u8]>,
     pub jit: Option<JitMode>,
+    pub jit_threshold: Option<NonZeroU32>,
     pub jit_log: bool,
     pub dump_ir: bool,
     pub dump_asm: bool,
@@ -76,6 +80,7 @@ pub enum UsageError<'a> {
     UnknownJitMode(&'a BStr),
     BadSize(&'a BStr),
     BadSeconds(&'a BStr),
+    BadThreshold(&'a BStr),
 }
 
 impl<'a> Options<'a> {
@@ -116,6 +121,10 @@ impl<'a> Options<'a> {
                 _ if let Some(text) = argument.strip_prefix(b"--timeout=") => options.timeout = Some(seconds(text)?),
                 b"--jit" => options.jit = Some(jit_mode(value(b"")?)?),
                 _ if let Some(mode) = argument.strip_prefix(b"--jit=") => options.jit = Some(jit_mode(mode)?),
+                b"--jit-threshold" => options.jit_threshold = Some(threshold(value(b"")?)?),
+                _ if let Some(text) = argument.strip_prefix(b"--jit-threshold=") => {
+                    options.jit_threshold = Some(threshold(text)?)
+                }
                 b"--" => {
                     options.script = rest.next().map(|(position, _)| position);
                     break;
@@ -156,6 +165,10 @@ fn jit_mode(name: &[u8]) -> Result<JitMode, UsageError<'_>> {
     }
 }
 
+fn threshold(text: &[u8]) -> Result<NonZeroU32, UsageError<'_>> {
+    text.to_str().ok().and_then(|text| text.parse().ok()).ok_or(UsageError::BadThreshold(text.as_bstr()))
+}
+
 fn size(text: &[u8]) -> Result<usize, UsageError<'_>> {
     let (count, shift) = match text {
         [count @ .., b'K' | b'k'] => (count, 10),
@@ -183,6 +196,7 @@ impl fmt::Display for UsageError<'_> {
             Self::NeedsArgument(option) => write!(out, "'{option}' needs argument"),
             Self::BadSize(size) => write!(out, "'--max-memory' must be a size such as 64M, not '{size}'"),
             Self::BadSeconds(time) => write!(out, "'--timeout' must be a positive number of seconds, not '{time}'"),
+            Self::BadThreshold(calls) => write!(out, "'--jit-threshold' must be a number of calls, not '{calls}'"),
             Self::UnknownJitMode(mode) => write!(out, "'--jit' must be on, off or eager, not '{mode}'"),
         }
     }

@@ -27,7 +27,7 @@ impl fmt::Display for Form {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Size {
-    /// Loops run long enough to pass the JIT's default thresholds.
+    /// Loops run long enough to be compiled in the mode `early`.
     Full,
     /// Loops are cut short, for `--gc-stress`.
     Small,

@@ -75,6 +75,7 @@ fn bad_options_are_named() {
         ("-e", "'-e' needs argument"),
         ("--list", "'--list' needs argument"),
         ("--jit=fast", "'--jit' must be on, off or eager, not 'fast'"),
+        ("--jit-threshold=0", "'--jit-threshold' must be a number of calls, not '0'"),
     ] {
         let outcome = Sandbox::new().mihir(&[option]).assert().code(1).stdout("");
         assert!(text(&outcome.get_output().stderr).starts_with(&format!("mihir: {complaint}\nusage: ")));
