@@ -135,6 +135,7 @@ impl Op {
             Self::SetElement => Effects::writes(Heaps::ARRAY.with(Heaps::ELEMENTS).with(Heaps::HASH)),
             // A poll that must run a finalizer, or that has cleared a weak table, leaves compiled code.
             Self::Poll | Self::CopyVarargs { .. } | Self::PadOut { .. } => Effects::writes(Heaps::STACK),
+            Self::Vector(_) => Effects::writes(Heaps::INTS.with(Heaps::FLOATS)),
             Self::Helper(helper) => helper.effects(),
             Self::Call(..) => Effects::writes(Heaps::ALL),
             Self::DebugStr(_)

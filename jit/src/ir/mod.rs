@@ -19,7 +19,9 @@ pub use effects::{Effects, Heaps};
 use hashbrown::HashMap;
 use mihir_vm::Proto;
 use mihir_vm::bytecode::Pc;
-pub use op::{Base, Call, Cond, EntryValue, FloatOp, IntOp, Op, Place, Results, Target, Test, Width};
+pub use op::{
+    Base, Call, Cond, EntryValue, FloatOp, IntOp, Kernel, KernelStep, Op, Place, Results, Target, Test, Width,
+};
 pub use print::{Names, describe_origin};
 use smallvec::SmallVec;
 pub use state::{FrameState, OpenList};
@@ -136,6 +138,7 @@ pub struct Function {
     pub inductions: Vec<Induction>,
     /// Texts of `Op::DebugStr`.
     pub debug_strings: Vec<String>,
+    pub kernels: Vec<Kernel>,
     /// The slots at the bottom of the frame that hold Lua values where the interpreter has them.
     pub lua_slots: u16,
     /// The slots that the frames take once they are rebuilt.
@@ -195,6 +198,7 @@ impl Function {
             origin_stacks: Vec::new(),
             inductions: Vec::new(),
             debug_strings: Vec::new(),
+            kernels: Vec::new(),
             lua_slots: 0,
             rebuilt_slots: 0,
             out_slots: 0,

@@ -210,6 +210,9 @@ pub enum Op {
         at: u16,
         wanted: u8,
     },
+    /// Runs the function's kernel with this index. The operands are a number of bytes, the kernel's pointers and its
+    /// scalars.
+    Vector(u32),
     Helper(Helper),
     Call(Call, Results),
     /// The tag of the value that the instruction just before gave.
@@ -257,6 +260,7 @@ impl Op {
             | Self::Poll
             | Self::SetElement
             | Self::PadOut { .. }
+            | Self::Vector(_)
             | Self::DebugStr(_)
             | Self::Nop
             | Self::Jump(_)
@@ -274,4 +278,32 @@ impl Op {
     pub fn is_terminator(self) -> bool {
         matches!(self, Self::Jump(_) | Self::Branch(..) | Self::Exit(_) | Self::Return { .. } | Self::TailCall(_))
     }
+}
+
+/// The body of an element-wise loop, for several elements at once. A step names earlier ones by their index.
+pub struct Kernel {
+    pub pointers: usize,
+    pub steps: Vec<KernelStep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelStep {
+    /// The scalar operand with this index, in every lane.
+    Broadcast(usize),
+    Load {
+        pointer: usize,
+    },
+    Store {
+        pointer: usize,
+        value: usize,
+    },
+    Int(IntOp, [usize; 2]),
+    Float(FloatOp, [usize; 2]),
+}
+
+impl Kernel {
+    pub const LANES: i64 = 4;
+    pub const MAX_POINTERS: usize = 5;
+    /// One register for each.
+    pub const MAX_STEPS: usize = 15;
 }

@@ -112,6 +112,7 @@ impl<'a> Names<'a> {
             Op::FindNode { .. } => format!("find_node {args}"),
             Op::CopyVarargs { .. } => "copy_varargs".into(),
             Op::PadOut { .. } => format!("pad_out {args}"),
+            Op::Vector(kernel) => format!("vector {args} {:?}", self.function.kernels[kernel as usize].steps),
             Op::Helper(helper) => format!("helper {}", named(&helper)),
             Op::Call(_, Results::Fixed(_)) => format!("call {args}"),
             Op::Call(_, Results::All) => format!("call_open {args}"),

@@ -87,7 +87,7 @@ fn check_inst(function: &Function, val: Val, previous: Option<Val>) -> Result<()
             position < 2 && matches!(cond.test, Test::FloatEq | Test::FloatLess | Test::FloatLessEq)
         }
         Op::Store(place) => position == place.operands() && place.width == Width::Float,
-        Op::Jump(_) | Op::Helper(_) => function.repr(inst.args[position]) == Repr::Float,
+        Op::Jump(_) | Op::Helper(_) | Op::Vector(_) => function.repr(inst.args[position]) == Repr::Float,
         _ => false,
     };
     let has_result = |arg: Val| !arg.is_inst() || function[arg].op.result().is_some();

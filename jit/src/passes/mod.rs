@@ -9,6 +9,7 @@ mod masks;
 mod number_values;
 mod ranges;
 mod simplify;
+mod vectors;
 
 use crate::ir::{Function, verify};
 
@@ -26,6 +27,7 @@ const PASSES: &[Pass] = passes![
     masks::narrow_masks,           // After ranges, which remove the masks that do nothing.
     division::divide_by_constants, // Last, since ranges understand a remainder and not its parts.
     dead_code::remove_dead_code,
+    vectors::vectorize, // On what is really left of each loop.
 ];
 
 pub fn optimize(function: &mut Function) {

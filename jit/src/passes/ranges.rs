@@ -53,7 +53,9 @@ pub fn apply_ranges(function: &mut Function) {
             let (mut op, mut args) = (function[val].op, function[val].args.clone());
             args.iter_mut().for_each(|arg| *arg = replacements.resolve(*arg));
             if let Op::Guard(cond, _) = op {
-                return ranges.decide(function, cond, args[0], args[1]) != Some(true);
+                let holds =
+                    function.decide(cond, args[0], args[1]).or_else(|| ranges.decide(function, cond, args[0], args[1]));
+                return holds != Some(true);
             }
             let same = ranges.simplify(function, op, &args).or_else(|| function.fold(&mut op, &mut args));
             ranges.intervals[val.index()] = ranges.interval_of(function, op, &args);

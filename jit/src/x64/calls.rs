@@ -19,7 +19,7 @@ const C_ARGUMENTS: [Reg; 5] = [RSI, RDX, RCX, Reg(8), Reg(9)];
 const JA: [u8; 2] = [0x0F, 0x87];
 const JS: [u8; 2] = [0x0F, 0x88];
 
-fn moves_to(sources: &[Loc], registers: impl IntoIterator<Item = Reg>) -> Vec<Move> {
+pub(super) fn moves_to(sources: &[Loc], registers: impl IntoIterator<Item = Reg>) -> Vec<Move> {
     sources.iter().zip(registers).map(|(&from, to)| Move { from, to: Loc::Reg(to) }).collect()
 }
 
@@ -222,7 +222,7 @@ impl<'a> Emitter<'a> {
         self.call_rust(helper, args, live, |_| {}, take_result);
     }
 
-    /// Calls a helper, keeping the `live` registers on the machine's stack. The closures run just before and after it.
+    /// Calls a helper. The closures run just before and after it.
     pub(super) fn call_rust(
         &mut self,
         helper: Helper,
@@ -231,20 +231,30 @@ impl<'a> Emitter<'a> {
         before: impl FnOnce(&mut Self),
         after: impl FnOnce(&mut Self),
     ) {
+        self.keeping(live, |this| {
+            // The functions of floats take nothing else.
+            let moves = if helper.gives() == Gives::Float {
+                moves_to(args, [XMM0, Reg(17)])
+            } else {
+                moves_to(args, C_ARGUMENTS)
+            };
+            this.copy_in_parallel(moves);
+            before(this);
+            this.load_bits(RAX, helper.address() as u64);
+            x64!(this.asm; mov rdi, vm; call rax);
+            after(this);
+        });
+    }
+
+    /// Emits `work`, which may change the registers that a C function may. The `live` ones wait on the machine's stack.
+    pub(super) fn keeping(&mut self, live: u32, work: impl FnOnce(&mut Self)) {
         let kept = (0..).step_by(8).zip(Reg::all_in(live & !PRESERVED_BY_C));
         let bytes = (kept.clone().count() as i32 * 8 + 15) & !15;
         if bytes > 0 {
             x64_mem!(self.asm, Mem::at(RSP, -bytes), [lea rsp,] []);
         }
         kept.clone().for_each(|(offset, reg)| self.store_register(Mem::at(RSP, offset), reg));
-        // The functions of floats take nothing else.
-        let moves =
-            if helper.gives() == Gives::Float { moves_to(args, [XMM0, Reg(17)]) } else { moves_to(args, C_ARGUMENTS) };
-        self.copy_in_parallel(moves);
-        before(self);
-        self.load_bits(RAX, helper.address() as u64);
-        x64!(self.asm; mov rdi, vm; call rax);
-        after(self);
+        work(self);
         kept.for_each(|(offset, reg)| self.load_register(reg, Mem::at(RSP, offset)));
         if bytes > 0 {
             x64_mem!(self.asm, Mem::at(RSP, bytes), [lea rsp,] []);

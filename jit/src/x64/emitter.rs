@@ -191,6 +191,7 @@ impl<'a> Emitter<'a> {
             Op::FindNode { string_key } => self.find_node(string_key, out, args),
             Op::CopyVarargs { at } => self.copy_varargs(at, placed),
             Op::PadOut { at, wanted } => self.pad_out(at, wanted, args[0]),
+            Op::Vector(kernel) => self.run_kernel(&self.function.kernels[kernel as usize], placed),
             Op::Helper(helper) => self.call_helper(helper, args, placed.out, placed.live),
             Op::Call(call, results) => self.call(call, results, placed),
             Op::ResultTag => x64!(self.asm; mov Rd(out.0), ecx),

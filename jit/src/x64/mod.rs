@@ -42,6 +42,7 @@ mod memory;
 mod moves;
 mod objects;
 mod stubs;
+mod vectors;
 
 pub use emitter::{Emitted, emit};
 pub use listing::disassemble;
@@ -147,9 +148,13 @@ pub enum Operand {
 
 pub fn operand(op: Op, position: usize) -> Operand {
     match op {
-        Op::Jump(_) | Op::Call(..) | Op::TailCall(_) | Op::Return { .. } | Op::Helper(_) | Op::ResultTag => {
-            Operand::Anywhere
-        }
+        Op::Jump(_)
+        | Op::Call(..)
+        | Op::TailCall(_)
+        | Op::Return { .. }
+        | Op::Helper(_)
+        | Op::Vector(_)
+        | Op::ResultTag => Operand::Anywhere,
         Op::Load(place) | Op::Store(place) if place.scale != 0 && position + 1 == place.operands() => Operand::Register,
         Op::SetElement if position < 2 => Operand::Register,
         Op::FindNode { .. } if position != 1 => Operand::Register,
@@ -165,10 +170,14 @@ pub fn writes_result_early(op: Op) -> bool {
 
 /// Whether an operation may call Rust, and so keeps only the registers that are declared live.
 pub fn calls_out(op: Op) -> bool {
-    matches!(op, Op::Helper(_) | Op::Allocate(_) | Op::SetElement | Op::Poll | Op::Call(..))
+    matches!(op, Op::Helper(_) | Op::Vector(_) | Op::Allocate(_) | Op::SetElement | Op::Poll | Op::Call(..))
 }
 
 /// Whether this processor has what the code uses beyond the base set.
 pub fn is_supported() -> bool {
     is_x86_feature_detected!("sse4.1")
+}
+
+pub fn has_vectors() -> bool {
+    is_x86_feature_detected!("avx2")
 }

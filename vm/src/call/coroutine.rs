@@ -25,6 +25,7 @@ pub(crate) struct Resumption {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[repr(u64)]
 pub enum ResumeError {
     #[error("cannot resume dead coroutine")]
     Dead,

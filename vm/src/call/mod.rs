@@ -30,16 +30,13 @@ use crate::{Closure, Event, Native, NativeResult, Raised, Value, Vm};
 pub const MAX_DEPTH: u32 = 200;
 const MAX_CALL_CHAIN: usize = 20_000;
 
-/// What the VM does next, in the frame at `base`.
+/// What the VM does next, in the frame at `base`. Each variant has at most one word, so that it travels in registers.
 #[derive(Clone, Copy)]
 pub(crate) enum Step {
     /// Starts the function, whose slot is complete and whose arguments end at `top`.
     Call,
-    /// Leaves the frame, whose `count` results start in its function slot.
-    Return {
-        link: Link,
-        count: u32,
-    },
+    /// Leaves the frame, whose results go from its function slot to `top`.
+    Return(Link),
     Interpret(*mut Exec),
     /// Continues the task of this native frame.
     PollTask,
@@ -50,6 +47,7 @@ pub(crate) enum Step {
 
 /// Why the VM hands control back to the host.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u64)]
 pub(crate) enum Stop {
     Collect,
     /// An error has been raised while Lua was running on a fiber.
@@ -75,7 +73,7 @@ impl Vm {
                 Step::Interpret(pc) if self.is_hooked() => self.step_hooked(pc, Resume::Execute),
                 Step::Interpret(pc) => return Ok(pc),
                 Step::Call => self.start_function(),
-                Step::Return { link, count } => self.return_to(link, count),
+                Step::Return(link) => self.return_to(link),
                 Step::PollTask => self.poll_task(),
                 Step::Raise if self.is_nested => return Err(Stop::Unwind),
                 Step::Raise => self.unwind(),
@@ -224,15 +222,20 @@ impl Vm {
             let slot = link_slot_of(self.base);
             let link = Link::load(slot);
             copy_down(first, slot, count as usize);
-            self.base = slot.add(1);
-            Step::Return { link, count }
+            (self.base, self.top) = (slot.add(1), slot.add(count as usize));
+            Step::Return(link)
         }
     }
 
+    /// The number of results of a `Step::Return`.
     #[inline(always)]
-    pub(crate) fn return_to(&mut self, link: Link, count: u32) -> Step {
-        let results = self.base.wrapping_sub(1);
-        self.top = results.wrapping_add(count as usize);
+    pub(crate) fn result_count(&self) -> u32 {
+        ((self.top.addr() + size_of::<Value>() - self.base.addr()) / size_of::<Value>()) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn return_to(&mut self, link: Link) -> Step {
+        let (results, count) = (self.base.wrapping_sub(1), self.result_count());
         match link.target() {
             Target::Call(next) => {
                 // SAFETY: the link follows a call instruction, whose frame has room for the results that it wants.

@@ -82,7 +82,10 @@ impl Vm {
                 Step::Call
             }
             Exit::DIVERTED => self.next_step,
-            link => Step::Return { link: Link(link), count: exit.count as u32 },
+            link => {
+                self.top = self.base.wrapping_add(exit.count as usize).wrapping_sub(1);
+                Step::Return(Link(link))
+            }
         }
     }
 
@@ -127,12 +130,13 @@ impl Vm {
             self.resolve_callable(callee);
         }
         self.next_step = match step {
-            Step::Return { link, count } if let Target::Machine(address) = link.target() => {
+            Step::Return(link) if let Target::Machine(address) = link.target() => {
+                let count = self.result_count();
                 let link = self.checked_link(link, count);
                 if !link.has(Link::LEAVE_BITS) {
                     return Exit { link: address as u64, count: count.into() };
                 }
-                Step::Return { link, count }
+                Step::Return(link)
             }
             _ => step,
         };

@@ -226,7 +226,7 @@ impl Vm {
         self.top = base.wrapping_add(innermost.callee_slot().into());
         self.base = self.top.wrapping_add(1);
         results.into_iter().for_each(|result| self.push(result));
-        Step::Return { link, count }
+        Step::Return(link)
     }
 }
 

@@ -41,7 +41,8 @@ impl Vm {
     /// Replaces the value at a position, which must exist.
     #[inline(always)]
     pub fn set_arg(&mut self, position: usize, value: impl Into<Value>) {
-        self.args_mut()[position - 1] = value.into();
+        // SAFETY: a reference is writable.
+        unsafe { value.into().store(&raw mut self.args_mut()[position - 1]) }
     }
 
     /// Pushes a value. Call [`Vm::reserve`] first if the program decides how many.
@@ -79,9 +80,11 @@ impl Vm {
     }
 
     /// Moves `value` in at a position, and those from there up by one.
+    #[inline]
     pub fn insert_arg(&mut self, position: usize, value: impl Into<Value>) {
-        self.push(value);
-        self.args_mut()[position - 1..].rotate_right(1);
+        self.push(Value::NIL);
+        (position..self.arg_count()).rev().for_each(|moved| self.set_arg(moved + 1, self.arg(moved)));
+        self.set_arg(position, value);
     }
 
     /// Makes room for `slots` more values, or raises `stack overflow (WHAT)`.

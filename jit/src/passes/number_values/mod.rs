@@ -3,6 +3,8 @@
 //! What depends only on its operands is remembered for the blocks that it dominates. What reads memory flows along the
 //! edges: a write removes what it may change, and a loop header what its loop may.
 
+mod carried;
+
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -28,6 +30,11 @@ enum Write {
 
 fn operands_of(args: &[Val]) -> [Val; 3] {
     std::array::from_fn(|index| args.get(index).copied().unwrap_or(Val::UNDEFINED))
+}
+
+fn recall_from(facts: &[Fact], op: Op, args: &[Val]) -> Option<Val> {
+    let operands = operands_of(args);
+    facts.iter().rev().find(|fact| fact.operands == operands && fact.op == op).map(|fact| fact.value)
 }
 
 /// The load that a fact about a place is filed under. The same bits serve a word and a float.
@@ -92,6 +99,8 @@ struct Numbering {
     /// What holds at the end of each block that has been reached.
     facts_after: Vec<Option<Vec<Fact>>>,
     facts: Vec<Fact>,
+    /// The loads at the top of a loop that see memory as it was at the header, with that header.
+    first_loads: Vec<(BlockId, Val)>,
 }
 
 pub fn number_values(function: &mut Function) {
@@ -102,9 +111,11 @@ pub fn number_values(function: &mut Function) {
         decided: HashMap::with_capacity(function.insts.len() / 4),
         facts_after: vec![None; function.blocks.len()],
         facts: Vec::new(),
+        first_loads: Vec::new(),
     };
     let mut order = function.order.clone();
     order.retain(|&block| numbering.number_block(function, block));
+    numbering.carry_loads(function);
     function.order = order;
     function.replace_uses(&numbering.replacements);
 }
@@ -122,6 +133,9 @@ impl Numbering {
             has_left |= keep && function[val].op.is_terminator();
             keep
         });
+        if self.cfg.loop_at(block).is_some() {
+            self.note_first_loads(function, block, &insts);
+        }
         function[block].insts = insts;
         self.facts_after[block.index()] = Some(std::mem::take(&mut self.facts));
         true
@@ -236,8 +250,7 @@ impl Numbering {
     }
 
     fn recall(&self, op: Op, args: &[Val]) -> Option<Val> {
-        let operands = operands_of(args);
-        self.facts.iter().rev().find(|fact| fact.operands == operands && fact.op == op).map(|fact| fact.value)
+        recall_from(&self.facts, op, args)
     }
 
     fn remember(&mut self, op: Op, args: &[Val], reads: Heaps, value: Val) {
