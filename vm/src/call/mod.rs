@@ -334,12 +334,15 @@ impl Vm {
         self.depth += 1;
     }
 
+    pub(crate) fn is_handling_error(&self) -> bool {
+        self.thread.state().tasks.iter().any(|task| task.role == Role::MessageHandler)
+    }
+
     #[cold]
     fn check_depth(&mut self) -> Result<(), Raised> {
-        let handling = self.thread.state().tasks.iter().any(|task| task.role == Role::MessageHandler);
         match self.depth + 1 {
             depth if depth >= MAX_DEPTH / 10 * 11 => Err(self.raise_handler_failure()),
-            _ if handling => Ok(()),
+            _ if self.is_handling_error() => Ok(()),
             _ => Err(self.raise_here("C stack overflow")),
         }
     }

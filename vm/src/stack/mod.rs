@@ -257,7 +257,10 @@ impl Vm {
         if std::mem::replace(&mut self.thread.state().overflowed, true) {
             return Err(self.raise_handler_failure());
         }
-        self.resize_stack((self.thread.state().slots as usize).max(limit) + HANDLER_SLOTS)?;
+        if limit + HANDLER_SLOTS + STACK_SLACK_SLOTS > self.thread.state().slots as usize {
+            self.resize_stack(limit + HANDLER_SLOTS)?;
+        }
+        self.set_usable_slots(limit + HANDLER_SLOTS);
         Err(self.raise_here("stack overflow"))
     }
 
@@ -289,15 +292,26 @@ impl Vm {
     }
 
     /// Gives back the room that an overflow took, now that the error has been caught.
+    #[inline]
     pub(crate) fn recover_from_overflow(&mut self) {
         let state = self.thread.state();
-        // No frame needs more than this above the frames that it has called.
-        let in_use = state.offset_of(self.top) as usize + u16::MAX as usize;
-        if state.overflowed && in_use < state.slots as usize - HANDLER_SLOTS {
-            state.overflowed = self.resize_stack(in_use).is_err();
-        } else if state.overflowed && (state.offset_of(self.top) as usize) < self.frame_limit() - STACK_SLACK_SLOTS {
-            state.overflowed = false;
+        if !state.overflowed {
+            return;
         }
+        let (top, limit) = (state.offset_of(self.top) as usize, self.frame_limit());
+        // No frame needs more than this above the frames that it has called.
+        let in_use = top + u16::MAX as usize;
+        if in_use < limit.min(state.usable as usize) {
+            state.overflowed = self.resize_stack(in_use).is_err();
+        } else if top < limit - STACK_SLACK_SLOTS || !self.is_handling_error() {
+            state.overflowed = false;
+            self.set_usable_slots(limit.min(state.usable as usize));
+        }
+    }
+
+    fn set_usable_slots(&mut self, usable: usize) {
+        self.thread.state().usable = usable as u32;
+        self.visit_thread(self.thread);
     }
 
     fn resize_stack(&mut self, usable: usize) -> Result<(), Raised> {
