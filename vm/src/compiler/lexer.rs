@@ -75,9 +75,9 @@ impl<'a> Lexer<'a> {
     /// The token after the current one.
     pub fn peek(&mut self) -> Result<Token> {
         let current = (self.start, self.offset, self.line);
-        let token = self.scan()?;
+        let token = self.scan();
         (self.start, self.offset, self.line) = current;
-        Ok(token)
+        token
     }
 
     pub fn mark(&self) -> Mark {
