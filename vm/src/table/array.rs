@@ -159,6 +159,8 @@ impl Table {
             let end = self.array_end();
             let key = Value::from(i64::from(end));
             if hash.get(key).is_nil() {
+                // It may be appended next.
+                hash.take(key);
                 return Ok(());
             }
             self.extend_to(vm, end + 1)?;

@@ -33,7 +33,8 @@ struct Head {
 struct Node {
     value: Cell<u64>,
     value_tag: Cell<Tag>,
-    key_tag: Tag,
+    /// Nil once the key has moved elsewhere, so that `next` does not take this for its place.
+    key_tag: Cell<Tag>,
     next: u32,
     key: u64,
 }
@@ -56,7 +57,7 @@ impl Node {
     #[inline(always)]
     fn entry(&self) -> Option<(Value, Value)> {
         // SAFETY: the key of a value that is not nil is traced.
-        (!self.value().is_nil()).then(|| (unsafe { Value::from_parts(self.key_tag, self.key) }, self.value()))
+        (!self.value().is_nil()).then(|| (unsafe { Value::from_parts(self.key_tag.get(), self.key) }, self.value()))
     }
 }
 
@@ -147,14 +148,14 @@ impl HashPart {
         if key.as_str().is_some_and(|string| !string.is_short()) {
             return self.find_long(key);
         }
-        self.search(hash_of(key), |node| node.key == key_bits(key) && node.key_tag == key.tag())
+        self.search(hash_of(key), |node| node.key == key_bits(key) && node.key_tag.get() == key.tag())
     }
 
     #[inline(never)]
     fn find_long<'a>(self, key: Value) -> Option<&'a Node> {
         self.search(hash_of(key), |node| match node.entry() {
             Some((other, _)) => other == key,
-            None => node.key == key.payload() && node.key_tag == Tag::Str,
+            None => node.key == key.payload() && node.key_tag.get() == Tag::Str,
         })
     }
 
@@ -163,19 +164,22 @@ impl HashPart {
         self.find(key).map_or(Value::NIL, Node::value)
     }
 
+    /// Removes a key that is moving to the array part.
     pub(super) fn take(self, key: Value) -> Value {
         let Some(node) = self.find(key) else { return Value::NIL };
         let value = node.value();
         node.set_value(Value::NIL);
+        node.key_tag.set(Tag::Nil);
         value
     }
 
-    /// Sets the value of a key that has a node, unless that is far among those that `next` has found removed.
+    /// Sets the value of a key that has a node, unless that is far among the removed ones that `next` skips, and is dropped.
     #[inline(always)]
     pub(super) fn update(self, key: Value, value: Value) -> bool {
         let Some(node) = self.find(key) else { return false };
         if node.value().is_nil() {
             if self.position(node) + MAX_RESCANNED_NODES < self.head().first_live.get() {
+                node.key_tag.set(Tag::Nil);
                 return false;
             }
             self.head().first_live.update(|first| first.min(self.position(node)));
@@ -184,7 +188,7 @@ impl HashPart {
         true
     }
 
-    /// Adds a key that has no value, hiding any node that it had. There must be room.
+    /// Adds a key that has no node. There must be room.
     #[inline(always)]
     pub(super) fn push(self, key: Value, value: Value) {
         let used = self.head().used.get();
@@ -193,7 +197,7 @@ impl HashPart {
         let node = Node {
             value: Cell::new(value.payload()),
             value_tag: Cell::new(value.tag()),
-            key_tag: key.tag(),
+            key_tag: Cell::new(key.tag()),
             next: self.bucket(hash_of(key)).replace(link),
             key: key_bits(key),
         };
