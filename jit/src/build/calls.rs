@@ -14,7 +14,7 @@ const TINY_INSTRUCTIONS: usize = 14;
 const MAX_INSTRUCTIONS_OUTSIDE_LOOPS: usize = 70;
 const MAX_INSTRUCTIONS_IN_LOOPS: usize = 200;
 /// For all that one compile inlines.
-const INLINING_BUDGET: usize = 900;
+const INLINING_BUDGET: usize = 600;
 const MAX_FRAMES: usize = 12;
 const MAX_SLOTS: u16 = 2000;
 
@@ -208,6 +208,9 @@ impl Builder<'_> {
             _ => 0,
         };
         let budget = if size <= TINY_INSTRUCTIONS { 2 * INLINING_BUDGET } else { INLINING_BUDGET };
+        if self.has_spent(2 * budget) {
+            return false;
+        }
         let is_hot = size <= TINY_INSTRUCTIONS || self.request.include_cold || self.heat() >= self.min_heat();
         is_hot
             && size <= limit

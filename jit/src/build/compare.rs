@@ -87,10 +87,10 @@ impl Builder<'_> {
                     return self.equal_by_identity(value, seen, other);
                 }
                 Some(_) if other.is(Tag::Int) && !self.likely_tags(value, seen).contains(Tag::Float) => {
-                    let value = self.expect_tags(
-                        value,
-                        self.likely_tags(value, seen).only().map_or(TagSet::ALL.without(Tag::Float), TagSet::of),
-                    );
+                    let value = match self.likely_tags(value, seen) == other.tags && self.trusts_sampled_tags(other) {
+                        true => value,
+                        false => self.expect_tags(value, TagSet::ALL.without(Tag::Float)),
+                    };
                     return self.equal_by_identity(value, seen, other);
                 }
                 _ => {}
@@ -157,10 +157,16 @@ impl Builder<'_> {
         });
     }
 
+    /// The fast form of a comparison with a constant records no tags. What is compared with an integer nearly always is
+    /// one, and code that follows gains from knowing it.
+    fn trusts_sampled_tags(&self, constant: Lua) -> bool {
+        constant.is(Tag::Int) && self.may_guess() && self.request.attempt < 2
+    }
+
     /// Compares with a constant that equals only itself.
     fn equal_by_identity(&mut self, value: Lua, seen: TagSet, constant: Lua) {
         let never = self.known_check(false);
-        let value = match self.likely_tags(value, seen) == constant.tags && self.may_guess() {
+        let value = match self.likely_tags(value, seen) == constant.tags && self.trusts_sampled_tags(constant) {
             true => self.expect_tags(value, constant.tags),
             false => self.narrow_or(value, constant.tags, |this, _| this.complete_comparison(never)),
         };

@@ -16,6 +16,7 @@ use crate::ir::Op;
 
 /// The largest loop, in instructions built, whose first iteration is peeled.
 const MAX_PEELED_INSTRUCTIONS: usize = 400;
+const MAX_WORK_BEFORE_PEELING: usize = 3000;
 /// Paths go through a cheap instruction separately, unless they are more than this.
 const MAX_SEPARATE_PATHS: usize = 6;
 
@@ -80,7 +81,7 @@ impl Builder<'_> {
     pub(super) fn build_positions(&mut self, positions: Range<usize>) {
         let layout = self.layout();
         let mut position = positions.start;
-        while position < positions.end && !self.is_too_large() {
+        while position < positions.end && !self.is_in_vain() {
             match layout.loop_end(position) {
                 Some(end) => {
                     self.build_loop(position..end);
@@ -149,6 +150,13 @@ impl Builder<'_> {
 
     fn build_loop(&mut self, positions: Range<usize>) {
         let header = positions.start;
+        if self.frame().waiting[positions.clone()].iter().all(|paths| paths.is_empty()) {
+            return;
+        }
+        self.loops_built += 1;
+        if self.is_in_vain() {
+            return;
+        }
         // The entry of a running loop, or a `goto`, comes in halfway. The rest of that iteration is the peeled one.
         let is_entered_halfway = self.frame().waiting[header + 1..positions.end].iter().any(|paths| !paths.is_empty());
         if is_entered_halfway {
@@ -156,19 +164,26 @@ impl Builder<'_> {
         }
         let Some(mut entry) = self.merge_at_header(header) else { return };
         let is_innermost = !self.layout().has_loops_in(header + 1..positions.end);
-        if is_innermost && self.try_peel(&entry, positions.clone()) {
-            let Some(second) = self.merge_at_header(header) else { return };
-            entry = second;
+        let key = self.position();
+        let mut hint = self.loop_hints.remove(&key).unwrap_or_default();
+        if is_innermost && !hint.is_unpeelable && !self.has_spent(MAX_WORK_BEFORE_PEELING) {
+            hint.is_unpeelable = !self.try_peel(&entry, positions.clone());
+            if !hint.is_unpeelable {
+                let Some(second) = self.merge_at_header(header) else { return };
+                entry = second;
+            }
         }
-        self.loops_built += 1;
-        let mut assumptions = Assumptions::new(self.layout().written_in(positions.clone()), self.frame().saved.base);
+        let base = self.frame().saved.base;
+        let mut assumptions = Assumptions::new(self.layout().written_in(positions.clone()), base, &hint);
         loop {
             let checkpoint = self.checkpoint(&entry);
             if self.try_loop(&mut assumptions, positions.clone()) || self.is_too_large() {
-                return;
+                break;
             }
             self.roll_back(checkpoint, &entry);
         }
+        hint.learn(&assumptions, base);
+        self.loop_hints.insert(key, hint);
     }
 
     fn merge_at_header(&mut self, header: usize) -> Option<Path> {
@@ -184,13 +199,14 @@ impl Builder<'_> {
         if positions.len() > MAX_PEELED_INSTRUCTIONS {
             return false;
         }
-        let (checkpoint, before) =
-            (self.checkpoint(entry), (self.loops_built, self.calls_built, self.built_instructions));
+        let (checkpoint, built_before) = (self.checkpoint(entry), self.built_instructions);
         let path = self.resume(None);
         self.frame_mut().waiting[positions.start].extend(path);
+        self.peeling_since = Some((self.loops_built, self.calls_built));
         self.build_iteration(positions);
-        let size = self.built_instructions - before.2;
-        if (self.loops_built, self.calls_built) == (before.0, before.1) && size <= MAX_PEELED_INSTRUCTIONS {
+        let is_simple = !self.is_in_vain();
+        self.peeling_since = None;
+        if is_simple && self.built_instructions - built_before <= MAX_PEELED_INSTRUCTIONS {
             // The loop proper must be able to inline all that its first iteration did.
             self.inlined_instructions = checkpoint.inlined_instructions;
             return true;

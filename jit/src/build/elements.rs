@@ -76,7 +76,7 @@ impl Builder<'_> {
 
     pub(super) fn index_by_value(&mut self, receiver: Lua, key: Lua) {
         let likely = self.likely_tags(receiver, self.feedback().lhs);
-        if let Some(kind) = array_kind(likely).filter(|_| self.may_guess()) {
+        if let Some(kind) = array_kind(likely).filter(|_| !self.feedback().has(Seen::ExitedAgain)) {
             let (place, operands) = self.typed_element(receiver, kind, key);
             let element = self.load(place, &operands);
             let element = self.typed(Tag::of_number(kind), element);
@@ -218,7 +218,9 @@ impl Builder<'_> {
     pub(super) fn set_by_value(&mut self, receiver: Lua, key: Lua, value: Lua) {
         let feedback = self.feedback();
         let likely = self.likely_tags(receiver, feedback.lhs);
-        if let Some(kind) = array_kind(likely).filter(|_| self.may_guess() && !feedback.has(Seen::PastArray)) {
+        if let Some(kind) =
+            array_kind(likely).filter(|_| !feedback.has(Seen::ExitedAgain) && !feedback.has(Seen::PastArray))
+        {
             let (place, operands) = self.typed_element(receiver, kind, key);
             let number = self.expect_tags(value, TagSet::NUMBER);
             let element = if kind == NumKind::Int { self.exact_int_of(number) } else { self.float_of(number) };

@@ -90,7 +90,9 @@ impl Builder<'_> {
         }
         for (pc, &instr) in (0..).map(Pc).zip(&proto.function().code).skip(header.index()) {
             match instr {
-                Instr::ForLoop { base, body, .. } if body <= header && pc >= header => self.enter_numeric_for(base),
+                Instr::ForLoop { base, body, .. } if body <= header && pc >= header => {
+                    self.enter_numeric_for(base, body)
+                }
                 Instr::TForLoop { base, body } if body <= header => self.enter_generic_for(base),
                 _ => {}
             }
@@ -111,8 +113,10 @@ impl Builder<'_> {
         })
     }
 
-    /// Assumes that a loop which is in progress always has the kind, and the step, that it has now.
-    fn enter_numeric_for(&mut self, base: Reg) {
+    /// Assumes that a loop which is in progress always has the kind that it has now, and any step that is a constant.
+    fn enter_numeric_for(&mut self, base: Reg, body: Pc) {
+        let sets_step = self.proto().function().code[body.index() - 2];
+        let is_constant = matches!(sets_step, Instr::LoadK { dst, .. } if dst == base.plus(2));
         let step = self.vm.loop_entry_register(base.plus(2));
         if self.trust() == super::Trust::None {
             return;
@@ -121,7 +125,7 @@ impl Builder<'_> {
             let value = self.get(base.plus(offset));
             self.expect(value, step.tag())
         });
-        if let Some(int) = step.as_int().filter(|_| self.may_guess()) {
+        if let Some(int) = step.as_int().filter(|_| is_constant && self.may_guess()) {
             let is_same = self.equals(state[2].payload, int);
             self.guard(is_same, "step");
             let step = self.constant(int);

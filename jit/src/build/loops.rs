@@ -2,13 +2,14 @@
 
 use mihir_vm::bytecode::{Pc, Reg};
 use mihir_vm::compiled::ExitPoint;
-use mihir_vm::{Callee, Cursor, Intrinsic, Native, Seen, Tag, TagSet};
+use mihir_vm::{Callee, Cursor, HashPart, Intrinsic, Native, Seen, Tag, TagSet};
 
 use super::merge::Header;
+use super::path::Path;
 use super::value::{Check, List, Lua};
 use super::{Builder, Trust};
 use crate::helpers::{Helper, UNKNOWN_CURSOR};
-use crate::ir::{FloatOp, Induction, IntOp, Op, Place, Test, Val};
+use crate::ir::{FloatOp, Heaps, Induction, IntOp, Op, Place, Test, Val, Width};
 
 const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
 
@@ -209,6 +210,8 @@ impl Builder<'_> {
         deliver(self, next, key, value);
 
         self.join_forks(others);
+        let others = self.traverse_nodes(table, cursor, deliver);
+        self.join_forks(others);
         self.reserve_out(2);
         let args = [table, cursor, self.packed_tags(&[control]), self.word_of(control), self.address_of(Place::out(0))];
         let next = self.helper(Helper::Next, &args);
@@ -217,6 +220,27 @@ impl Builder<'_> {
         self.guard(!is_lost, "refused");
         let [key, value] = [0, 1].map(|slot| self.load_value(Place::out(slot), &[], PRESENT));
         deliver(self, next, key, value);
+    }
+
+    /// Delivers the node of the hash part that a cursor names, and returns the forks on which it names none with a value.
+    fn traverse_nodes(&mut self, table: Val, cursor: Val, deliver: impl Fn(&mut Self, Val, Lua, Lua)) -> Vec<Path> {
+        let lacks_hash = self.is_null(Place::HASH, table);
+        let mut others = Vec::from_iter(self.fork(!lacks_hash));
+        let (hash, position) =
+            (self.load(Place::HASH, &[table]), self.int_op_with(IntOp::Sub, cursor, Cursor::FIRST_NODE.0 as i64));
+        let used = self.load(Place::field(HashPart::USED_OFFSET, Width::U32, Heaps::HASH), &[hash]);
+        others.extend(self.fork(Check::new(Test::Below, position, used)));
+        let offset = self.int_op_with(IntOp::Mul, position, HashPart::NODE_BYTES.into());
+        let node = [self.int_op(IntOp::Add, hash, offset)];
+        let field = |offset, width| Place::field(HashPart::NODES_OFFSET + offset, width, Heaps::HASH);
+        let value = self.load_value(field(0, Width::Word), &node, TagSet::ALL);
+        let is_present = self.has_tag(value, PRESENT);
+        others.extend(self.fork(is_present));
+        let key = self.load_tag(field(HashPart::NODE_KEY_TAG_OFFSET, Width::U8), &node, PRESENT);
+        let key = self.load_payload(key, field(HashPart::NODE_KEY_OFFSET, Width::Word), &node);
+        let next = self.int_op_with(IntOp::Add, cursor, 1);
+        deliver(self, next, key, Lua { tags: PRESENT, ..value });
+        others
     }
 
     pub(super) fn step_generic_for(&mut self, base: Reg, body: Pc) {

@@ -36,10 +36,34 @@ pub struct Assumptions {
     concessions: Vec<Concession>,
 }
 
+/// What one copy of a loop tells the next, which saves it some attempts.
+#[derive(Default)]
+pub struct LoopHint {
+    pub is_unpeelable: bool,
+    /// The tags that the loop has given to its function's registers, where it changed their type.
+    widened: HashMap<Reg, TagSet>,
+}
+
+fn home_of(reg: Reg, base: u16) -> Home {
+    (None, usize::from(base) + reg.index() + 1)
+}
+
 impl Assumptions {
-    pub fn new(written: RegSet, base: u16) -> Self {
-        let changed = written.iter().map(|reg| ((None, usize::from(base) + reg.index() + 1), TagSet::EMPTY));
+    pub fn new(written: RegSet, base: u16, hint: &LoopHint) -> Self {
+        let changed =
+            written.iter().map(|reg| (home_of(reg, base), hint.widened.get(&reg).copied().unwrap_or_default()));
         Self { changed: changed.collect(), concessions: Vec::new() }
+    }
+}
+
+impl LoopHint {
+    pub fn learn(&mut self, assumptions: &Assumptions, base: u16) {
+        for (&(_, index), &tags) in
+            assumptions.changed.iter().filter(|((object, _), tags)| object.is_none() && tags.only().is_none())
+        {
+            let reg = index.checked_sub(usize::from(base) + 1).and_then(|reg| u8::try_from(reg).ok());
+            self.widened.extend(reg.map(|reg| (Reg(reg), tags)));
+        }
     }
 }
 

@@ -73,6 +73,8 @@ pub fn build(vm: &mut Vm, request: Request) -> Result<Built, &'static str> {
         loop_depth: 0,
         loops_built: 0,
         calls_built: 0,
+        peeling_since: None,
+        loop_hints: HashMap::new(),
     };
     builder.build_root();
     if builder.is_too_large() {
@@ -126,6 +128,10 @@ struct Builder<'a> {
     loop_depth: u32,
     loops_built: u32,
     calls_built: u32,
+    /// While a first iteration is being peeled, what `loops_built` and `calls_built` were before it.
+    peeling_since: Option<(u32, u32)>,
+    /// What earlier copies of each loop have shown.
+    loop_hints: HashMap<(Proto, Pc), merge::LoopHint>,
 }
 
 /// How far to trust the feedback of an instruction.
@@ -189,6 +195,16 @@ impl Builder<'_> {
 
     fn dependent(&self) -> Dependent {
         Dependent::Code(self.request.id)
+    }
+
+    /// Whether so much has been built, thrown-away attempts included, that the rest should be built cheaply.
+    fn has_spent(&self, instructions: usize) -> bool {
+        self.built_instructions > instructions + self.request.proto.function().code.len()
+    }
+
+    /// Whether what is being built is going to be thrown away.
+    fn is_in_vain(&self) -> bool {
+        self.is_too_large() || self.peeling_since.is_some_and(|before| before != (self.loops_built, self.calls_built))
     }
 
     fn is_too_large(&self) -> bool {

@@ -14,14 +14,18 @@ const ELEMENT_BYTES: i64 = 8;
 #[derive(Clone, Copy, PartialEq)]
 struct Stream {
     slots: Val,
-    offset: i64,
+    offset: Offset,
 }
+
+/// The sum of a value that the loop does not change, if any, and a constant.
+type Offset = (Option<Val>, i64);
 
 struct Plan {
     index: Val,
+    body: BlockId,
     streams: Vec<Stream>,
     /// A length, and the distance from the loop's index that is checked against it.
-    bounds: Vec<(Val, i64)>,
+    bounds: Vec<(Val, Offset)>,
     scalars: Vec<Val>,
     steps: Vec<KernelStep>,
     /// The value that each step stands for.
@@ -63,6 +67,7 @@ impl Plan {
         let insts = &function[body].insts;
         let mut plan = Self {
             index: induction.index,
+            body,
             streams: Vec::new(),
             bounds: Vec::new(),
             scalars: Vec::new(),
@@ -76,7 +81,7 @@ impl Plan {
                 Op::Poll => continue,
                 Op::Int(IntOp::Add) if plan.offset_of(function, val).is_some() => continue,
                 Op::Branch(Cond { test: Test::Eq, expect: true }, _, again)
-                    if plan.offset_of(function, args[0]) == Some(1)
+                    if plan.offset_of(function, args[0]) == Some((None, 1))
                         && function.successors(again)[..] == [body]
                         && is_past(function, args[1], induction.last) =>
                 {
@@ -116,15 +121,21 @@ impl Plan {
         (stores && plan.streams.len() <= Kernel::MAX_POINTERS && plan.steps.len() <= Kernel::MAX_STEPS).then_some(plan)
     }
 
-    /// The small constant by which a value differs from the loop's index.
-    fn offset_of(&self, function: &Function, val: Val) -> Option<i64> {
-        match function.definition(val)? {
-            _ if val == self.index => Some(0),
-            (Op::Int(IntOp::Add), &[index, offset]) if index == self.index => {
-                function.as_int(offset).filter(|&offset| i32::try_from(offset).is_ok())
-            }
-            _ => None,
+    /// How a value differs from the loop's index.
+    fn offset_of(&self, function: &Function, val: Val) -> Option<Offset> {
+        if val == self.index {
+            return Some((None, 0));
         }
+        let (Op::Int(IntOp::Add), &[a, b]) = function.definition(val)? else { return None };
+        [(a, b), (b, a)].into_iter().find_map(|(moving, added)| {
+            (added != self.index && !function[self.body].insts.contains(&added)).then_some(())?;
+            let is_inside = moving == self.index || function[self.body].insts.contains(&moving);
+            match (self.offset_of(function, Some(moving).filter(|_| is_inside)?)?, function.as_int(added)) {
+                ((variable, constant), Some(more)) => Some((variable, constant.wrapping_add(more))),
+                ((None, constant), None) => Some((Some(added), constant)),
+                _ => None,
+            }
+        })
     }
 
     fn stream(&mut self, function: &Function, args: &[Val]) -> Option<usize> {
@@ -156,7 +167,7 @@ impl Plan {
         let mut count = code.int_with(IntOp::And, remaining, -Kernel::LANES);
         // Both ends being in bounds, with no wrapping, puts all that lies between them in bounds.
         for &(length, offset) in &self.bounds {
-            let (low, high) = (code.int_with(IntOp::Add, first, offset), code.int_with(IntOp::Add, last, offset));
+            let (low, high) = (code.displace(first, offset), code.displace(last, offset));
             count = code.unless_below(length, high, count);
             count = code.unless_below(high, low, count);
         }
@@ -235,8 +246,13 @@ impl Code<'_> {
         self.add(Op::Select(Cond { test: Test::Below, expect: true }), &[lhs, rhs, zero, count])
     }
 
+    fn displace(&mut self, index: Val, (variable, constant): Offset) -> Val {
+        let index = variable.map_or(index, |variable| self.int(IntOp::Add, index, variable));
+        self.int_with(IntOp::Add, index, constant)
+    }
+
     fn address(&mut self, stream: Stream, index: Val) -> Val {
-        let index = self.int_with(IntOp::Add, index, stream.offset);
+        let index = self.displace(index, stream.offset);
         let bytes = self.int_with(IntOp::Mul, index, ELEMENT_BYTES);
         self.int(IntOp::Add, stream.slots, bytes)
     }

@@ -291,21 +291,29 @@ impl Vm {
         }
         exit.failures += 1;
         code.failures += 1;
-        let (ExitPoint { proto, pc, reason, feedback_version, failures, .. }, request, total) =
-            (*exit, code.request, code.failures);
+        let (ExitPoint { proto, pc, reason, .. }, request, total) = (*exit, code.request, code.failures);
+        let patience = if self.jit_settings.mode == JitMode::Eager { 2 } else { EXITS_UNTIL_RECOMPILE };
+        let gives_up = total >= patience << request.attempt.min(10);
+        if gives_up {
+            code.compiled.exits.iter().filter(|exit| exit.failures * 8 >= total).for_each(ExitPoint::blame);
+        }
         if self.jit_settings.log {
             let line = proto.function().line_at(pc).unwrap_or(0);
             self.log(format_args!("exit {} at line {line}: {reason}", request.describe()));
         }
-        let patience = if self.jit_settings.mode == JitMode::Eager { 2 } else { EXITS_UNTIL_RECOMPILE };
-        if total >= patience << request.attempt.min(10) {
-            // The interpreter has usually recorded the cause by now. This is for the causes that it does not record.
-            if failures * 4 >= total && reason != ExitPoint::UNREACHED && feedback_version == proto.feedback_version(pc)
-            {
-                let marks = [Seen::Exited, Seen::ExitedAgain, Seen::ExitedOften];
-                marks.into_iter().find(|&mark| !proto.feedback(pc).has(mark)).inspect(|&mark| proto.note(pc, mark));
-            }
+        if gives_up {
             self.invalidate(id, "too many exits");
+        }
+    }
+}
+
+impl ExitPoint {
+    /// Makes the next compile speculate less here, unless the interpreter has recorded why this one failed.
+    fn blame(&self) {
+        if self.reason != Self::UNREACHED && self.feedback_version == self.proto.feedback_version(self.pc) {
+            let marks = [Seen::Exited, Seen::ExitedAgain, Seen::ExitedOften];
+            let mark = marks.into_iter().find(|&mark| !self.proto.feedback(self.pc).has(mark));
+            mark.inspect(|&mark| self.proto.note(self.pc, mark));
         }
     }
 }

@@ -78,6 +78,9 @@ fn hash_of(key: Value) -> u32 {
 impl HashPart {
     pub const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
     pub const MASK_OFFSET: i32 = offset_of!(Head, mask) as i32;
+    pub const USED_OFFSET: i32 = offset_of!(Head, used) as i32;
+    pub const NODES_OFFSET: i32 = size_of::<Head>() as i32;
+    pub const NODE_BYTES: i32 = size_of::<Node>() as i32;
     pub const NODE_KEY_OFFSET: i32 = offset_of!(Node, key) as i32;
     pub const NODE_KEY_TAG_OFFSET: i32 = offset_of!(Node, key_tag) as i32;
     pub const NODE_NEXT_OFFSET: i32 = offset_of!(Node, next) as i32;

@@ -18,6 +18,8 @@ impl Cursor {
     pub const UNKNOWN: Self = Self(0);
     /// Within the array part, a cursor is the next index.
     pub const START: Self = Self(1);
+    /// Within the hash part, a cursor is this plus the next node's position.
+    pub const FIRST_NODE: Self = Self(NODES);
 }
 
 impl Table {
