@@ -60,7 +60,7 @@ impl Builder<'_> {
         (!current.is_empty()).then_some(current)
     }
 
-    fn certain_shape(&mut self, table: Lua) -> Option<ShapeId> {
+    pub(super) fn certain_shape(&mut self, table: Lua) -> Option<ShapeId> {
         let watched = self.as_constant_table(table).filter(|table| table.has(Flag::Watched));
         watched
             .inspect(|&table| _ = self.vm.constant_metatable(table, self.dependent()))

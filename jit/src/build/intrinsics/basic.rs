@@ -134,12 +134,13 @@ impl Builder<'_> {
 
     /// The shape that the first argument is known to have, or that it had when it was sampled.
     fn likely_shape_of_argument(&mut self, table: Lua) -> Option<ShapeId> {
+        let certain = self.certain_shape(table);
         let sampled = || {
             let seen = self.proto().shapes_seen(self.pc()).filter(|_| self.may_guess())?;
             let mut shared = seen.iter().copied().filter(|&shape| self.vm.shape(shape).owner().is_none());
             shared.next().filter(|_| shared.next().is_none())
         };
-        self.known_shape(table).or_else(sampled).filter(|&shape| self.vm.shape(shape).owner().is_none())
+        certain.or_else(sampled).filter(|&shape| self.vm.shape(shape).owner().is_none())
     }
 
     pub(super) fn get_metatable(&mut self, value: Lua) -> Option<()> {
@@ -251,7 +252,8 @@ impl Builder<'_> {
             } else {
                 this.expect_no_metatable(table);
             }
-            this.deliver(List::default());
+            let nil = this.nil();
+            this.deliver_one(nil);
         };
         let deliver = |this: &mut Self, value| {
             let value = this.narrow_or(value, PRESENT, |this, _| at_nil(this));
