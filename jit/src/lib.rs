@@ -13,10 +13,11 @@ mod regalloc;
 mod report;
 mod x64;
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::Write;
 
-use mihir_vm::compiled::{self, Compiled, Held, Jit, Request};
+use mihir_vm::compiled::{Compiled, Held, Jit, Request};
 use mihir_vm::{Report, SourceMap, Vm};
 
 use crate::build::Decision;
@@ -26,18 +27,24 @@ use crate::report::EscapeReport;
 use crate::x64::{CodeSpace, Emitted, Stubs};
 
 /// Gives a VM a JIT, before it loads any function. The VM goes on without one if the processor is too old, or the
-/// system gives no executable memory.
+/// system has no address space for code.
 pub fn install(vm: &mut Vm) {
-    if let Some(space) = CodeSpace::reserve().filter(|_| x64::is_supported())
-        && let Some(stubs) = Stubs::new(&space)
-    {
-        vm.install_jit(Box::new(Compiler { space, stubs, escapes: EscapeReport::default(), perf_map: None }));
+    if let Some(space) = CodeSpace::reserve().filter(|_| x64::is_supported()) {
+        vm.install_jit(Box::new(Compiler {
+            space,
+            stubs: OnceCell::new(),
+            escapes: EscapeReport::default(),
+            perf_map: None,
+        }));
     }
 }
 
+const NO_EXECUTABLE_MEMORY: &str = "the system refused executable memory";
+
 struct Compiler {
     space: CodeSpace,
-    stubs: Stubs,
+    /// Made for the first compile, so that a short script never pays for them.
+    stubs: OnceCell<Option<Stubs>>,
     escapes: EscapeReport,
     perf_map: Option<File>,
 }
@@ -52,6 +59,10 @@ struct Translation {
 }
 
 impl Compiler {
+    fn stubs(&self) -> Result<&Stubs, &'static str> {
+        self.stubs.get_or_init(|| Stubs::new(&self.space)).as_ref().ok_or(NO_EXECUTABLE_MEMORY)
+    }
+
     fn translate(&self, vm: &mut Vm, request: Request) -> Result<Translation, &'static str> {
         let build::Built { mut function, held, decisions } = build::build(vm, request)?;
         passes::optimize(&mut function);
@@ -62,7 +73,7 @@ impl Compiler {
         {
             panic!("broken allocation: {problem}\n{}", regalloc::describe(&function, &allocation));
         }
-        let emitted = x64::emit(&function, &lowered.cfg, &allocation, &self.stubs, request.id);
+        let emitted = x64::emit(&function, &lowered.cfg, &allocation, self.stubs()?, request.id);
         Ok(Translation { function, held, decisions, allocation, emitted })
     }
 
@@ -79,8 +90,8 @@ impl Compiler {
 }
 
 impl Jit for Compiler {
-    fn stubs(&self) -> compiled::Stubs {
-        self.stubs.for_vm
+    fn interpreter_stub(&self) -> usize {
+        self.space.start()
     }
 
     fn compile(&mut self, vm: &mut Vm, request: Request) -> Result<Compiled, &'static str> {
@@ -96,7 +107,7 @@ impl Jit for Compiler {
         let mut memory = self.space.allocate(emitted.code.len()).ok_or("the code space is full")?;
         let entry = memory.start();
         emitted.place(entry);
-        memory.write(&emitted.code).ok_or("the system refused executable memory")?;
+        memory.write(&emitted.code).ok_or(NO_EXECUTABLE_MEMORY)?;
         if settings.perf_map
             && let Err(error) = self.add_symbol(request, entry, emitted.code.len())
         {
@@ -109,6 +120,7 @@ impl Jit for Compiler {
             source_map.stacks = function.origin_stacks;
         }
         Ok(Compiled {
+            stubs: self.stubs()?.for_vm,
             entry,
             linked_entry: entry + x64::POP_LINK_BYTES,
             frame_slots,

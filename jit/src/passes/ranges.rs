@@ -3,7 +3,9 @@
 //! Each word gets an interval that holds wherever it is defined. A loop index also has its last value as a symbolic
 //! bound, which is what shows that `for i = 1, #t` stays inside `t`.
 
-use crate::ir::{BlockId, Cfg, Cond, Function, IntOp, Op, Replacements, Repr, Test, Val, Width};
+use hashbrown::HashMap;
+
+use crate::ir::{BlockId, Cfg, Cond, Function, Induction, IntOp, Op, Replacements, Repr, Test, Val, Width};
 
 #[derive(Clone, Copy, PartialEq)]
 struct Interval {
@@ -39,6 +41,7 @@ pub(super) struct Ranges {
     intervals: Vec<Interval>,
     /// A value that each word never exceeds.
     ceilings: Vec<Option<Val>>,
+    inductions: HashMap<Val, Induction>,
 }
 
 pub fn apply_ranges(function: &mut Function) {
@@ -79,7 +82,13 @@ pub fn apply_ranges(function: &mut Function) {
 
 impl Ranges {
     fn unknown(function: &Function) -> Self {
-        Self { intervals: vec![Interval::ALL; function.insts.len()], ceilings: vec![None; function.insts.len()] }
+        // An index that has been replaced by its first value belongs to a loop that never goes round.
+        let looping = function.inductions.iter().filter(|induction| induction.index != induction.first);
+        Self {
+            intervals: vec![Interval::ALL; function.insts.len()],
+            ceilings: vec![None; function.insts.len()],
+            inductions: looping.map(|&induction| (induction.index, induction)).collect(),
+        }
     }
 
     pub(super) fn of_function(function: &Function) -> Self {
@@ -110,11 +119,7 @@ impl Ranges {
         for (index, &param) in
             function[block].params.iter().enumerate().filter(|&(_, &param)| function.repr(param) == Repr::Word)
         {
-            if let Some(induction) = function
-                .inductions
-                .iter()
-                .find(|induction| induction.index == param && induction.first != param && cfg.loop_at(block).is_some())
-            {
+            if let Some(induction) = self.inductions.get(&param).filter(|_| cfg.loop_at(block).is_some()) {
                 let (first, last) = (self.of(function, induction.first), self.of(function, induction.last));
                 let (interval, ceiling) = match induction.step {
                     1.. => (Interval { low: first.low, high: last.high }, induction.last),

@@ -87,23 +87,18 @@ fn join_runs(function: &mut Function, cfg: &Cfg) {
 /// Moves the blocks that lie among a loop's, but never lead back to its header, to after it.
 fn gather_loops(function: &mut Function) {
     let cfg = Cfg::new(function);
-    let headers: Vec<_> = cfg.loops.iter().map(|found| function.order[found.positions.start]).collect();
     let mut member_of = vec![None; function.blocks.len()];
-    for header in headers {
+    // Inner loops first, since gathering an outer one would move them.
+    for found in cfg.loops.iter().rev() {
+        let header = function.order[found.positions.start];
         member_of[header.index()] = Some(header);
         let back_edges = cfg.predecessors[header.index()].iter().filter(|&&from| cfg.is_back_edge(from, header));
         let mut waiting: SmallVec<[BlockId; 16]> = back_edges.copied().collect();
-        let mut size = 1;
         while let Some(block) = waiting.pop() {
             if member_of[block.index()].replace(header) != Some(header) {
-                size += 1;
                 waiting.extend_from_slice(&cfg.predecessors[block.index()]);
             }
         }
-        let is_outside = |block: &BlockId| member_of[block.index()] != Some(header);
-        let start = function.order.iter().position(|&block| block == header).expect("a header is in the order");
-        if function.order[start..start + size].iter().any(is_outside) {
-            function.order[start..].sort_by_key(is_outside);
-        }
+        function.order[found.positions.clone()].sort_by_key(|block| member_of[block.index()] != Some(header));
     }
 }

@@ -39,7 +39,7 @@ impl<'a> Emitter<'a> {
         }
         // The VM grows the stack, or serves what has been asked for, and then calls again.
         x64!(self.asm; cmp rax, [BYTE vm + Vm::POLL_LIMIT_OFFSET as i8]);
-        self.far(&JA, self.stubs.for_vm.interpreter + POP_LINK_BYTES);
+        self.far(&JA, self.stubs.interpreter + POP_LINK_BYTES);
         if function.is_vararg {
             x64!(self.asm; mov eax, params);
             self.call_far(self.stubs.move_frame);

@@ -42,6 +42,11 @@ impl CodeSpace {
         Some(Self(Rc::new(Region { start, free: RefCell::new([(start, start + REGION_BYTES)].into()) })))
     }
 
+    /// Where the first block goes.
+    pub fn start(&self) -> usize {
+        self.0.start
+    }
+
     /// `None` when the region is full.
     pub fn allocate(&self, bytes: usize) -> Option<CodeBlock> {
         let (bytes, mut free) = (bytes.next_multiple_of(ALIGNMENT), self.0.free.borrow_mut());

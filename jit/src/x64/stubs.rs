@@ -14,6 +14,7 @@ pub const TAIL_BYTE: i8 = (Link::TAIL_BITS >> 56) as u8 as i8;
 
 pub struct Stubs {
     pub for_vm: compiled::Stubs,
+    pub(super) interpreter: usize,
     /// Calls a value that is not a closure, whose tag is in `ecx`.
     pub(super) call_other: usize,
     /// Returns through the link in `rsi`, which is not a bare address.
@@ -61,9 +62,22 @@ fn load_arguments(asm: &mut Assembler) {
 }
 
 impl Stubs {
+    /// They must be the first code in the space.
     pub fn new(space: &CodeSpace) -> Option<Self> {
         let mut assembler = Assembler::new(0);
         let asm = &mut assembler;
+        // The way to the interpreter comes first, so that its address is known before it is written.
+        pop_link(asm);
+        store_arguments(asm);
+        x64!(asm
+            ; mov eax, Exit::CALL as i32
+            ; ->leave:
+            ; mov [vm + Vm::BASE_OFFSET], base
+            ; ->leave_diverted:
+            ; pop rcx; pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx
+            ; ret
+        );
+
         let nil = asm.offset().0;
         asm.extend([0; 16]);
 
@@ -76,18 +90,6 @@ impl Stubs {
         let resume = asm.offset().0;
         enter_from_rust(asm);
         x64!(asm; mov rax, [base - 16]; movzx ecx, BYTE [base - 8]; jmp rsi);
-
-        let interpreter = asm.offset().0;
-        pop_link(asm);
-        store_arguments(asm);
-        x64!(asm
-            ; mov eax, Exit::CALL as i32
-            ; ->leave:
-            ; mov [vm + Vm::BASE_OFFSET], base
-            ; ->leave_diverted:
-            ; pop rcx; pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx
-            ; ret
-        );
 
         let call_other = asm.offset().0;
         x64!(asm; pop r12; mov [base - 8], r12);
@@ -184,7 +186,8 @@ impl Stubs {
         let [call, resume] =
             [call, resume].map(|offset| unsafe { std::mem::transmute::<usize, compiled::Enter>(start + offset) });
         Some(Self {
-            for_vm: compiled::Stubs { call, resume, interpreter: start + interpreter },
+            for_vm: compiled::Stubs { call, resume },
+            interpreter: start,
             call_other: start + call_other,
             return_special: start + return_special,
             return_list: start + return_list,

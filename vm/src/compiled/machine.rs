@@ -37,8 +37,6 @@ pub struct Stubs {
     pub call: Enter,
     /// Jumps to `target` as a return from the frame at `base`, whose first result is padded with nil.
     pub resume: Enter,
-    /// What compiled code calls for a function that is not compiled.
-    pub interpreter: usize,
 }
 
 impl Vm {

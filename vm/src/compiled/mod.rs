@@ -25,7 +25,8 @@ use crate::bytecode::Pc;
 use crate::{Proto, ShapeId, SourceMap, UpvalueCell, Value, Vm};
 
 pub trait Jit {
-    fn stubs(&self) -> Stubs;
+    /// What compiled code calls for a function that is not compiled. It need not exist until some code does.
+    fn interpreter_stub(&self) -> usize;
 
     /// Compiles a function, or says why not. What the code assumes, it registers under `request.id`.
     fn compile(&mut self, vm: &mut Vm, request: Request) -> Result<Compiled, &'static str>;
@@ -62,6 +63,7 @@ pub enum Report {
 
 /// A function's machine code, and what the VM needs to know about it.
 pub struct Compiled {
+    pub stubs: Stubs,
     /// Where compiled code calls it.
     pub entry: usize,
     /// Where the VM enters it, having stored the link itself.

@@ -26,6 +26,7 @@ pub(crate) struct CodeStore {
     /// The registers at an exit.
     pub(super) registers: [u64; 32],
     pub(super) jit: Option<Box<dyn Jit>>,
+    pub(super) interpreter_stub: Option<usize>,
     pub(super) stubs: Option<Stubs>,
     pub(super) all: HashMap<CodeId, Code>,
     by_return_address: HashMap<usize, *const Site>,
@@ -59,6 +60,7 @@ impl CodeStore {
     }
 
     pub(super) fn add(&mut self, request: Request, compiled: Compiled) {
+        self.stubs = Some(compiled.stubs);
         let calls = compiled.sites.iter().filter(|site| site.return_address != 0);
         self.by_return_address.extend(calls.map(|site| (site.return_address, std::ptr::from_ref(site))));
         self.all.insert(request.id, Code { request, compiled, is_valid: true, has_frames: false, failures: 0 });

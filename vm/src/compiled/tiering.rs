@@ -13,6 +13,9 @@ const COMPILES_UNTIL_COLD_CODE: u8 = 5;
 /// Code is recompiled when it has failed this often, and twice as often for each earlier compile.
 const EXITS_UNTIL_RECOMPILE: u32 = 100;
 
+const INSTRUCTIONS_PER_TRIP: u32 = 100;
+const MAX_TRIPS_FOR_SIZE: u32 = 20;
+
 #[derive(Default)]
 pub(crate) struct Tiering {
     /// Where the VM enters the compiled function, or 0.
@@ -61,12 +64,12 @@ impl Request {
 impl Vm {
     /// Gives the VM its JIT. Do so before loading any function.
     pub fn install_jit(&mut self, jit: Box<dyn Jit>) {
-        self.code.stubs = Some(jit.stubs());
+        self.code.interpreter_stub = Some(jit.interpreter_stub());
         self.code.jit = Some(jit);
     }
 
     pub fn has_jit(&self) -> bool {
-        self.code.stubs.is_some()
+        self.code.interpreter_stub.is_some()
     }
 
     pub fn jit_settings(&self) -> JitSettings {
@@ -96,7 +99,7 @@ impl Vm {
     }
 
     pub(crate) fn interpreter_stub(&self) -> usize {
-        self.code.stubs.map_or(0, |stubs| stubs.interpreter)
+        self.code.interpreter_stub.unwrap_or(0)
     }
 
     pub fn is_compiled(&self, proto: Proto) -> bool {
@@ -211,6 +214,9 @@ impl Vm {
         /// Settings may change, so even without a JIT the count is looked at now and then.
         const LONGEST_GRANT: u32 = 1 << 12;
         self.prepare(proto);
+        if proto.interpreted_calls() == 1 {
+            proto.observe_throughout();
+        }
         let tiering = &proto.state().tiering;
         let (calls, compiles) = (tiering.calls.get(), tiering.compiles.get());
         let enabled = self.is_compiling_enabled(proto);
@@ -265,14 +271,21 @@ impl Vm {
             return entry.code;
         }
         entry.trips += 1;
+        let compiles = entry.compiles;
+        // All of the function is compiled for this one loop, so a long function needs more reason.
+        let for_size = if self.jit_settings.mode == JitMode::Eager {
+            0
+        } else {
+            proto.function().code.len() as u32 / INSTRUCTIONS_PER_TRIP
+        };
+        let needed = (1 << compiles.saturating_sub(1).min(20)) + for_size.min(MAX_TRIPS_FOR_SIZE);
         // A function that is called often will soon enter its loops from the top, which makes for better code.
-        let is_called_again = proto.interpreted_calls() > 1 && !self.is_compiled(proto);
+        let is_called_again = entry.trips >= needed && proto.interpreted_calls() > 1 && !self.is_compiled(proto);
         if is_called_again {
             tiering.calls.set(u32::MAX / 2);
             proto.revoke_fast_calls();
         }
-        let compiles = entry.compiles;
-        if entry.trips < (1 << compiles.saturating_sub(1).min(20)) + u32::from(is_called_again) {
+        if entry.trips < needed + u32::from(is_called_again) {
             return None;
         }
         (entry.trips, entry.compiles) = (0, compiles.saturating_add(1));

@@ -165,14 +165,13 @@ pub(crate) struct Body {
     pub(super) code: Box<[Cell<Exec>]>,
     pub(super) feedback: Box<[Cell<Feedback>]>,
     pub(super) sites: UnsafeCell<Vec<Site>>,
-    /// In a huge function, such as a data file, the instructions before this are in no loop and are not worth feedback.
-    pub(super) first_observed: Pc,
+    /// The instructions before this are in no loop. They are not worth feedback until the function is called again.
+    pub(super) first_observed: Cell<Pc>,
     pub(super) has_variables_to_close: bool,
 }
 
 impl Body {
     fn new(proto: Proto) -> Self {
-        const HUGE_INSTRUCTIONS: usize = 20_000;
         let function = proto.function();
         let len = function.code.len();
         // SAFETY: zeros are `Exec::GENERAL` and empty feedback. Pages that stay zero cost no memory.
@@ -186,7 +185,7 @@ impl Body {
                 matches!(instr, Instr::ToClose { .. } | Instr::Defer { .. } | Instr::TForPrep { .. });
             first_loop = instr.back_edge(Pc(index as u32)).map_or(first_loop, |header| header.min(first_loop));
         }
-        let first_observed = if len > HUGE_INSTRUCTIONS && function.first_line == 0 { first_loop } else { Pc(0) };
+        let first_observed = Cell::new(first_loop);
         Self { code, feedback, sites: UnsafeCell::default(), first_observed, has_variables_to_close }
     }
 }
@@ -217,6 +216,10 @@ impl Proto {
     #[inline(always)]
     pub(crate) fn exec_at(self, pc: Pc) -> *mut Exec {
         self.state().start.get().wrapping_add(pc.index())
+    }
+
+    pub(crate) fn observe_throughout(self) {
+        self.body().first_observed.set(Pc(0));
     }
 
     /// How often the interpreter has run the call instruction at `pc`, up to 255.

@@ -32,7 +32,7 @@ impl Proto {
 
 impl At {
     fn is_observed(self) -> bool {
-        self.pc >= self.proto.body().first_observed
+        self.pc >= self.proto.body().first_observed.get()
     }
 
     fn current(self) -> Exec {
@@ -375,7 +375,8 @@ impl Vm {
     }
 
     pub(super) fn constructor_at<'a>(&mut self, at: At) -> Option<&'a mut ConstructorSite> {
-        at.is_observed().then(|| self.constructor_site(at.proto, at.pc))
+        // The first object that a function makes should have the same shape as the rest.
+        (at.is_observed() || at.proto.function().first_line != 0).then(|| self.constructor_site(at.proto, at.pc))
     }
 
     /// The site of the `NewTable` at `pc`.

@@ -16,7 +16,6 @@ pub(crate) struct LookupCache {
     inherited: Box<[InheritedEntry; ENTRIES]>,
 }
 
-#[derive(Default)]
 struct SlotEntry {
     key: Cell<u64>,
     shape: Cell<u32>,
@@ -28,7 +27,8 @@ struct InheritedEntry {
     key: u64,
     shape: ShapeId,
     epoch: u64,
-    value: Option<Value>,
+    is_constant: bool,
+    value: Value,
 }
 
 #[inline(always)]
@@ -38,8 +38,8 @@ fn index(shape: ShapeId, key: Str) -> usize {
 
 impl LookupCache {
     pub(super) fn new() -> Self {
-        let unused = InheritedEntry { key: 0, shape: ShapeId::NONE, epoch: 0, value: None };
-        Self { slots: Box::new(std::array::from_fn(|_| SlotEntry::default())), inherited: Box::new([unused; ENTRIES]) }
+        // SAFETY: zeros are entries that match no key. Pages that stay zero cost a short script nothing.
+        unsafe { Self { slots: Box::new_zeroed().assume_init(), inherited: Box::new_zeroed().assume_init() } }
     }
 
     pub(super) fn forget(&self, shape: ShapeId, key: Str) {
@@ -129,7 +129,7 @@ impl Vm {
     pub(crate) fn cached_inherited(&mut self, shape: ShapeId, key: Str) -> Option<Value> {
         let entry = self.shapes.cache.inherited[index(shape, key)];
         if entry.key == key.address() && entry.shape == shape && entry.epoch == self.epoch {
-            return entry.value;
+            return entry.is_constant.then_some(entry.value);
         }
         self.fill_inherited(shape, key)
     }
@@ -140,8 +140,13 @@ impl Vm {
             Inherited::Value(value) => Some(value),
             _ => None,
         };
-        self.shapes.cache.inherited[index(shape, key)] =
-            InheritedEntry { key: key.address(), shape, epoch: self.epoch, value };
+        self.shapes.cache.inherited[index(shape, key)] = InheritedEntry {
+            key: key.address(),
+            shape,
+            epoch: self.epoch,
+            is_constant: value.is_some(),
+            value: value.into(),
+        };
         value
     }
 }

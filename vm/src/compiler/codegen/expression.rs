@@ -171,9 +171,17 @@ impl Generator<'_, '_, '_> {
     pub(super) fn prepare_call(&mut self, call: &Call, chained: Chained) -> Result<(Reg, Count)> {
         let func = chained.unwrap_or(self.free);
         if let Some(name) = call.method {
-            let table = chained.map_or_else(|| self.register(&call.callee), Ok)?;
+            let mut table = chained.map_or_else(|| self.register(&call.callee), Ok)?;
             self.free = func;
             self.reserve(2)?;
+            // An `__index` handler could assign to the variable, and the receiver is its value from before.
+            if self
+                .active
+                .get(table.index())
+                .is_some_and(|active| active.captured && self.output.locals[active.local].reassigned)
+            {
+                self.emit(Instr::Move { dst: func, src: std::mem::replace(&mut table, func) }, call.callee.line);
+            }
             let (key, access) = (self.constant(Literal::Str(name)), field_access(call.callee.static_type));
             self.emit(Instr::Method { dst: func, table, key, access }, call.callee.line);
         } else if chained.is_none() {
