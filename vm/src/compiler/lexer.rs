@@ -90,6 +90,10 @@ impl<'a> Lexer<'a> {
         (self.previous, self.tokens_left) = (mark.previous, mark.tokens_left);
     }
 
+    pub fn has_utf16_mark(&self) -> bool {
+        matches!(self.source, [0xfe, 0xff, ..] | [0xff, 0xfe, ..])
+    }
+
     pub fn bytes_left(&self) -> usize {
         self.source.len() - self.start
     }

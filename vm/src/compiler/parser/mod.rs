@@ -56,10 +56,8 @@ impl<'a> Parser<'a> {
         Ok((Chunk { main, declared: self.scopes.declared }, self.lexer))
     }
 
-    fn refuse_utf16(&mut self) -> Result<()> {
-        if let Token::Stray(first @ (0xfe | 0xff)) = self.lexer.token
-            && self.lexer.peek().is_ok_and(|second| second == Token::Stray(first ^ 1))
-        {
+    fn refuse_utf16(&self) -> Result<()> {
+        if self.lexer.has_utf16_mark() {
             return Err(self.lexer.fault("source is UTF-16; save it as UTF-8"));
         }
         Ok(())
