@@ -119,6 +119,12 @@ impl ThreadData {
         self.slot_at(self.usable)
     }
 
+    /// Small stacks grow gently, since a program may have a million of them.
+    fn next_size(&self) -> usize {
+        let usable = self.usable as usize;
+        usable + if usable < 2 * INITIAL_SLOTS { usable / 2 } else { usable }
+    }
+
     fn open_cells(&self) -> impl Iterator<Item = UpvalueCell> + use<> {
         std::iter::successors(self.open_cells, |cell| cell.next_open().get())
     }
@@ -252,7 +258,7 @@ impl Vm {
     fn grow_stack(&mut self, end: *const Value) -> Result<(), Raised> {
         let (needed, limit) = (self.thread.state().offset_of(end) as usize, self.frame_limit());
         if needed <= limit {
-            return self.resize_stack((self.thread.state().slots as usize * 2).clamp(needed, limit));
+            return self.resize_stack(self.thread.state().next_size().clamp(needed, limit));
         }
         if std::mem::replace(&mut self.thread.state().overflowed, true) {
             return Err(self.raise_handler_failure());
@@ -274,8 +280,7 @@ impl Vm {
     fn grow_for_values(&mut self, slots: usize) -> bool {
         let used = self.thread.state().offset_of(self.top) as usize;
         let limit = if used < MAX_STACK_SLOTS / 2 { MAX_STACK_SLOTS } else { self.frame_limit() };
-        used + slots <= limit
-            && self.resize_stack((self.thread.state().slots as usize * 2).clamp(used + slots, limit)).is_ok()
+        used + slots <= limit && self.resize_stack(self.thread.state().next_size().clamp(used + slots, limit)).is_ok()
     }
 
     /// Makes room up to `end` whatever the limits, for what cannot fail and needs only a few slots. Frames may not use
