@@ -76,7 +76,7 @@ impl Builder<'_> {
         let closure = self.typed(Tag::Closure, closure);
         self.set_slot(-1, closure);
         for reg in self.layout().live_before(header).iter() {
-            let variable = proto.captured_variable(reg, header).cloned();
+            let variable = proto.captured_variable(reg, header).filter(|_| !self.is_fresh_at(reg, header)).cloned();
             if variable.as_ref().is_none_or(|variable| variable.is_immutable()) {
                 variable.as_ref().inspect(|variable| variable.add_dependent(self.vm, self.request.id));
                 let value = self.load_register(reg, self.local_tags(reg, header));
@@ -97,6 +97,17 @@ impl Builder<'_> {
                 _ => {}
             }
         }
+    }
+
+    /// Whether `reg` has a variable of a `for` whose iteration starts at `header`, so that nothing has captured it yet.
+    fn is_fresh_at(&self, reg: Reg, header: Pc) -> bool {
+        let code = &self.proto().function().code;
+        let starts_inner_loop = code.iter().any(|instr| matches!(*instr, Instr::Jump { target } if target == header));
+        let declares = |instr: &Instr| match *instr {
+            Instr::ForLoop { base, body, .. } | Instr::TForLoop { base, body } => body == header && reg > base,
+            _ => false,
+        };
+        !starts_inner_loop && code.iter().any(declares)
     }
 
     /// Whether the local in `reg` is one that the running frame has to close.
