@@ -11,6 +11,8 @@ mod op;
 mod print;
 mod state;
 mod verify;
+#[cfg(test)]
+pub mod verify_tests;
 
 use std::ops::{Index, IndexMut};
 

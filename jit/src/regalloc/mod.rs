@@ -5,6 +5,8 @@
 //! goes to its slot; if it comes from outside the loop, it is stored where it is defined, so spills stay out of loops.
 
 mod check;
+#[cfg(test)]
+mod check_tests;
 mod edges;
 mod print;
 mod slots;

@@ -2,6 +2,8 @@
 
 mod arguments;
 mod errors;
+#[cfg(all(feature = "jit", target_arch = "x86_64"))]
+mod jit;
 mod limits;
 mod manual;
 mod memory;
