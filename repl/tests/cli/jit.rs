@@ -13,7 +13,7 @@ local function area(w, h)
 end
 SCALE = 1
 for i = 1, 12 do area(i, 2) end
-io.write(area(1.5, 2), ' ')
+print(area(1.5, 2))
 SCALE = 2
 print(area(3, 2))
 ";
@@ -25,7 +25,7 @@ fn sandbox() -> Sandbox {
 /// What the options add on standard error, when `area` gets hot and the loop does not.
 fn report(options: &[&str]) -> String {
     let arguments = [&["--jit-threshold=10"], options, &["area.lua"]].concat();
-    text(&sandbox().mihir(&arguments).assert().success().stdout("3.0 12\n").get_output().stderr).to_owned()
+    text(&sandbox().mihir(&arguments).assert().success().stdout("3.0\n12\n").get_output().stderr).to_owned()
 }
 
 #[test]

@@ -44,9 +44,13 @@ fn bytecode_is_the_plain_listing_in_colour() {
 fn jit_listings_are_those_of_the_library() {
     let mut terminal = Terminal::repl();
     terminal.enter("local function add(a: integer, b: integer) return a + b end");
-    // Code is listed at whatever address is free.
+    // Each listing is of a new compile, whose code has its own number.
     let words = |listing: String| {
-        listing.split_whitespace().filter(|word| word.len() < 8).map(String::from).collect::<Vec<_>>()
+        listing
+            .split_whitespace()
+            .filter(|word| word.starts_with(char::is_alphabetic))
+            .map(String::from)
+            .collect::<Vec<_>>()
     };
     for (command, function) in [(".ir", "dumpir"), (".asm", "dumpasm"), (".escape", "dumpescape")] {
         let listing = words(terminal.enter(&format!("{command} add")));
