@@ -147,7 +147,6 @@ helpers! {
     SetField(vm, tags: Tags, table: u64, key: Str, value: u64, slot: &mut Value) -> Value, STORES,
         Pair::of_attempt(vm.set(tags.value(0, table), key.into(), tags.value(2, value), true), slot);
     RawGet(vm, table: Table, tags: Tags, key: u64) -> Value, LOOKS, table.get(&vm.0, tags.value(0, key)).into();
-    RawGetString(vm, table: Table, key: Str) -> Value, LOOKS, table.get_str(&vm.0, key).into();
     RawSet(vm, table: Table, tags: Tags, key: u64, value: u64) -> Word, Effects::writes(Heaps::TABLES),
         vm.set_raw(table, tags.value(0, key), tags.value(1, value)).into();
     /// The same for a key that is not a string, which no shape knows of.
@@ -201,6 +200,11 @@ helpers! {
     CompareStrings(_vm, a: Str, b: Str) -> Word, Effects::PURE, a.bytes().cmp(b.bytes()) as i64 as u64;
     RawEqual(_vm, tags: Tags, a: u64, b: u64) -> Word, Effects::PURE, (tags.value(0, a) == tags.value(1, b)).into();
     ParseNumber(_vm, text: Str) -> Value, LOOKS, Value::from(number::parse(&text)).into();
+    RandomFloat(vm) -> Float, TRIES, number::Generator::unit_float(vm.0.generator.bits());
+    RandomBetween(vm, low: i64, high: i64) -> Word, TRIES, {
+        let draw = vm.0.generator.bits();
+        vm.0.generator.between(draw, low, high) as u64
+    };
     Pow(_vm, a: f64, b: f64) -> Float, Effects::PURE, number::float_pow(a, b);
     FloatMod(_vm, a: f64, b: f64) -> Float, Effects::PURE, number::float_mod(a, b);
     Sin(_vm, x: f64) -> Float, Effects::PURE, x.sin();

@@ -41,6 +41,6 @@ pub use stack::{Frame, Frames, Link, MAX_STACK_SLOTS, STACK_SLACK_SLOTS, Status,
 pub use state::{State, Vm};
 pub use table::{
     ConstructorSite, Cursor, Dependent, Event, Family, Flag, HashPart, Inherited, Meta, SetError, Shape, ShapeId,
-    Table, TableLayout,
+    SlotCache, Table, TableLayout,
 };
 pub use value::{Tag, TagSet, Value, View};

@@ -45,6 +45,8 @@ pub struct Vm {
     pub(crate) code: CodeStore,
     pub(crate) jit_settings: JitSettings,
     pub(crate) gc: Collector,
+    /// That of `math.random`, which compiled code draws from too.
+    pub generator: crate::number::Generator,
     pub(crate) error: Pending,
     pub(crate) event_names: Vec<Str>,
     pub(crate) type_metatables: [Option<Table>; Tag::ALL.len()],
@@ -102,6 +104,7 @@ impl Vm {
             code: CodeStore::default(),
             jit_settings: JitSettings::default(),
             gc: Collector::new(),
+            generator: crate::number::Generator::seeded([0; 2]),
             error: Pending::default(),
             event_names: Vec::new(),
             type_metatables: [None; Tag::ALL.len()],

@@ -158,7 +158,12 @@ impl Builder<'_> {
         let is_direct =
             matches!(self.frame().saved.position, Some((proto, pc)) if SavedFrame::call_register(proto, pc).is_some());
         match native.intrinsic().filter(|_| is_direct) {
-            Some(Intrinsic::Pcall) if !args.values.is_empty() => self.inline_pcall(callee, args),
+            Some(Intrinsic::Pcall) if !args.values.is_empty() => self.inline_pcall(callee, None, args),
+            Some(Intrinsic::Xpcall) if args.values.len() >= 2 && args.rest.is_none() && self.may_guess() => {
+                let mut args = args;
+                let handler = self.expect_tags(args.values.remove(1), TagSet::of(Tag::Closure).with(Tag::Native));
+                self.inline_pcall(callee, Some(handler), args);
+            }
             Some(intrinsic)
                 if !self.feedback().has(Seen::ExitedAgain) && self.intrinsic(native, intrinsic, &args).is_some() => {}
             _ => self.real_call(callee, None, args),
@@ -249,11 +254,13 @@ impl Builder<'_> {
     /// Notes what the innermost frame keeps while it waits for a call, and drops the rest. Returns the callee's slot.
     fn begin_call(&mut self) -> i16 {
         let saved = self.frame().saved;
-        let live =
-            saved.position.map_or_else(Default::default, |(proto, pc)| match SavedFrame::call_register(proto, pc) {
+        let live = saved.position.map_or_else(
+            || saved.has_handler.then_some(Reg(0)).into_iter().collect(),
+            |(proto, pc)| match SavedFrame::call_register(proto, pc) {
                 Some(func) => self.layout().live_before(pc).below(func),
                 None => self.layout().live_before(pc),
-            });
+            },
+        );
         self.frame_mut().live_across_call = live;
         if let Some(path) = self.path.as_mut() {
             path.open = None;
@@ -324,7 +331,13 @@ impl Builder<'_> {
         (0..params)
             .for_each(|index| self.set_slot(base + index as i16, args.values.get(index).copied().unwrap_or(nil)));
         self.push_frame(
-            SavedFrame { position: Some((proto, Pc(0))), base: base as u16, inlined_varargs, is_tail_call },
+            SavedFrame {
+                position: Some((proto, Pc(0))),
+                base: base as u16,
+                inlined_varargs,
+                is_tail_call,
+                has_handler: false,
+            },
             context,
         );
         self.build_frame(Pc(0));
@@ -332,15 +345,22 @@ impl Builder<'_> {
     }
 
     /// A protected call costs nothing until there is an error, which finds this frame in the frame state.
-    fn inline_pcall(&mut self, pcall: Lua, mut args: List) {
+    fn inline_pcall(&mut self, pcall: Lua, handler: Option<Lua>, mut args: List) {
         let (depth, limit) = (self.load(DEPTH, &[]), self.int(i64::from(MAX_DEPTH) - self.inlined_pcalls() - 1));
         self.guard(Check::new(Test::Below, depth, limit), "");
         let (context, callee) =
             (Context { results_at: self.callee_out_slot(), heat: self.heat() }, args.values.remove(0));
         let slot = self.begin_call();
         self.set_slot(slot, pcall);
+        handler.inspect(|&handler| self.set_slot(slot + 1, handler));
         self.push_frame(
-            SavedFrame { position: None, base: slot as u16 + 1, inlined_varargs: None, is_tail_call: false },
+            SavedFrame {
+                position: None,
+                base: slot as u16 + 1,
+                inlined_varargs: None,
+                is_tail_call: false,
+                has_handler: handler.is_some(),
+            },
             context,
         );
         self.call(callee, args);

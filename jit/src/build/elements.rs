@@ -11,8 +11,6 @@ use crate::ir::{Heaps, IntOp, Op, Place, Repr, Test, Val, Width};
 const INT: TagSet = TagSet::of(Tag::Int);
 const TABLE: TagSet = TagSet::of(Tag::Table);
 const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
-/// The keys that the hash part finds by their bits.
-const PLAIN_KEYS: TagSet = TagSet::ALL.minus(super::value::UNIT_TAGS).minus(TagSet::NUMBER).without(Tag::Str);
 
 const PAYLOADS: Place = Place::ARRAY.element(8, Width::Word);
 const TAGS: Place = Place::ARRAY.element(1, Width::U8);
@@ -101,7 +99,10 @@ impl Builder<'_> {
         let (table, feedback) = (self.materialize(table), self.feedback());
         let is_index = matches!(self.instr(), mihir_vm::bytecode::Instr::GetTable { .. });
         let index = if is_index { self.likely_index(key) } else { key.is(Tag::Int).then_some(key.payload) };
-        let Some(index) = index else { return self.get_hashed(table, key, finish) };
+        let Some(index) = index else {
+            let likely = if is_index { self.likely_tags(key, feedback.rhs) } else { key.tags };
+            return self.get_hashed(table, key, likely, finish);
+        };
         let is_inside = self.is_in_array(table.payload, index);
         let may_be_hashed = feedback.has(Seen::Hashed) || self.trust() < Trust::Full || !is_index;
         if may_be_hashed || feedback.has(Seen::PastArray) {
@@ -124,24 +125,6 @@ impl Builder<'_> {
         let value = self.element_tag(element);
         let value = if is_index && !feedback.has(Seen::Inherited) { self.expect_seen_result(value) } else { value };
         let value = self.element_payload(element, value);
-        finish(self, value);
-    }
-
-    fn get_hashed(&mut self, table: Lua, key: Lua, finish: &dyn Fn(&mut Self, Lua)) {
-        let is_index = matches!(self.instr(), mihir_vm::bytecode::Instr::GetTable { .. });
-        let likely = if is_index { self.likely_tags(key, self.feedback().rhs) } else { key.tags };
-        let value = if likely == TagSet::of(Tag::Str) {
-            let key = self.expect(key, Tag::Str);
-            self.value_helper(Helper::RawGetString, &[table.payload, key.payload])
-        } else if likely.is_within(PLAIN_KEYS) {
-            let key = self.expect_tags(key, likely);
-            let key = self.materialize(key);
-            let node = self.find_node(table, key);
-            self.load_value(Place::field(0, Width::Word, Heaps::HASH), &[node], TagSet::ALL)
-        } else {
-            let args = [table.payload, self.packed_tags(&[key]), self.word_of(key)];
-            self.value_helper(Helper::RawGet, &args)
-        };
         finish(self, value);
     }
 
@@ -256,9 +239,7 @@ impl Builder<'_> {
         } else if let Some(index) = index {
             self.set_element(table, index, value);
         } else {
-            let likely = self.likely_tags(key, feedback.rhs);
-            let key = if likely.contains(Tag::Str) { key } else { self.expect_tags(key, likely) };
-            self.raw_set(table, key, value);
+            return self.set_hashed(table, key, self.likely_tags(key, feedback.rhs), value);
         }
         self.goto_next();
     }

@@ -14,7 +14,13 @@ impl Builder<'_> {
     pub(super) fn build_root(&mut self) {
         let (proto, start) = (self.request.proto, self.request.loop_header.unwrap_or_default());
         self.push_frame(
-            SavedFrame { position: Some((proto, start)), base: 0, inlined_varargs: None, is_tail_call: false },
+            SavedFrame {
+                position: Some((proto, start)),
+                base: 0,
+                inlined_varargs: None,
+                is_tail_call: false,
+                has_handler: false,
+            },
             Context { results_at: 0, heat: 4.0 * proto.interpreted_calls().max(1) as f32 },
         );
         self.path = Some(Path::new(self.function.add_block()));

@@ -18,6 +18,7 @@ mod fields;
 mod generic;
 mod instruction;
 mod intrinsics;
+mod keys;
 mod layout;
 mod loops;
 mod merge;

@@ -8,7 +8,7 @@ use super::Op;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Heaps(u64);
 
-const FIRST_VARIABLE: u32 = 12;
+const FIRST_VARIABLE: u32 = 13;
 const FIRST_FIELD: u32 = 26;
 
 impl Heaps {
@@ -33,6 +33,8 @@ impl Heaps {
     pub const STRING_BYTES: Self = Self(1 << 10);
     /// The metatables that whole types share, which only a call can change.
     pub const TYPE_METATABLES: Self = Self(1 << 11);
+    /// The VM's caches, which any helper may change.
+    pub const CACHES: Self = Self(1 << 12);
     pub const VARIABLES: Self = Self((1 << FIRST_FIELD) - (1 << FIRST_VARIABLE));
     pub const FIELDS: Self = Self(u64::MAX << FIRST_FIELD);
     /// All that a store with any key may change.
@@ -69,6 +71,7 @@ impl Heaps {
             "stack",
             "bytes",
             "type_metatable",
+            "cache",
         ];
         match self.0.trailing_zeros() {
             64 => "fixed",
@@ -126,6 +129,7 @@ impl Op {
             Self::Param(_) | Self::Entry(_) | Self::Address(_) | Self::Allocate(_) | Self::ResultTag | Self::Nop => {
                 Effects::UNIQUE
             }
+            Self::Load(place) if place.heap.overlaps(Heaps::CACHES) => Effects::UNIQUE,
             Self::Load(place) => Effects::reads(place.heap),
             Self::Store(place) => Effects::writes(place.heap),
             Self::Guard(..) => Effects { is_required: true, ..Effects::PURE },

@@ -30,6 +30,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
             ("tonumber", text::to_number, Intrinsic::ToNumber),
             ("tostring", text::to_string, Intrinsic::ToString),
             ("type", type_of, Intrinsic::Type),
+            ("xpcall", mihir_vm::xpcall, Intrinsic::Xpcall),
         ],
     )?;
     add_functions(
@@ -43,7 +44,6 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
             ("loadfile", load::load_named_file),
             ("print", text::print),
             ("warn", text::warn),
-            ("xpcall", mihir_vm::xpcall),
         ],
     )?;
     access::add_iterators(vm, globals)?;

@@ -1,6 +1,5 @@
 //! The `math` library, with the functions that Lua 5.3 deprecated.
 
-mod generator;
 mod random;
 
 use std::cmp::Ordering;

@@ -1,19 +1,16 @@
-//! `math.random` and `math.randomseed`, which share a generator as their upvalue.
+//! `math.random` and `math.randomseed`.
 
-use std::cell::RefCell;
 use std::hash::{BuildHasher, RandomState};
 
-use mihir_vm::{NativeFn, NativeResult, Raised, Table, Value, Vm};
+use mihir_vm::number::Generator;
+use mihir_vm::{Intrinsic, NativeResult, Raised, Table, Value, Vm};
 
-use super::generator::Generator;
+use crate::support::{add_functions, add_intrinsics};
 
 pub(super) fn add_to(vm: &mut Vm, library: Table) -> Result<(), Raised> {
-    let generator = vm.new_rust_userdata(RefCell::new(Generator::seeded(fresh_seed())), 0)?;
-    for (name, function) in [("random", random as NativeFn), ("randomseed", randomseed)] {
-        let function = vm.new_closure(function, &[generator.into()]);
-        library.set_field(vm, name, function)?;
-    }
-    Ok(())
+    vm.generator = Generator::seeded(fresh_seed());
+    add_intrinsics(vm, library, &[("random", random, Intrinsic::MathRandom)])?;
+    add_functions(vm, library, &[("randomseed", randomseed)])
 }
 
 fn fresh_seed() -> [i64; 2] {
@@ -21,16 +18,9 @@ fn fresh_seed() -> [i64; 2] {
     [0, 1].map(|half| entropy.hash_one(half) as i64)
 }
 
-#[inline(always)]
-fn generator<'a>(vm: &mut Vm) -> Result<&'a RefCell<Generator>, Raised> {
-    let generator = vm.upvalue(0).get().as_userdata().and_then(|userdata| userdata.downcast());
-    generator.ok_or_else(|| vm.error("the random generator has been replaced"))
-}
-
 fn random(vm: &mut Vm) -> NativeResult {
-    let mut generator = generator(vm)?.borrow_mut();
     // A call that fails uses up a draw as well.
-    let draw = generator.bits();
+    let draw = vm.generator.bits();
     let (low, high) = match vm.arg_count() {
         0 => return vm.ret(Generator::unit_float(draw)),
         1 => match vm.check_int(1)? {
@@ -43,11 +33,12 @@ fn random(vm: &mut Vm) -> NativeResult {
     if low > high {
         return Err(vm.arg_error(1, "interval is empty"));
     }
-    vm.ret(generator.between(draw, low, high))
+    let chosen = vm.generator.between(draw, low, high);
+    vm.ret(chosen)
 }
 
 fn randomseed(vm: &mut Vm) -> NativeResult {
     let seed = if vm.arg_count() == 0 { fresh_seed() } else { [vm.check_int(1)?, vm.opt_int(2, 0)?] };
-    generator(vm)?.replace(Generator::seeded(seed));
+    vm.generator = Generator::seeded(seed);
     vm.ret_all(seed.map(Value::from))
 }

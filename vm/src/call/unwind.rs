@@ -19,7 +19,9 @@ impl Vm {
     #[inline(never)]
     pub(super) fn unwind(&mut self) -> Step {
         let catcher = self.find_catcher();
-        if let Some(handler) = catcher.handler.filter(|_| !self.error.handled) {
+        if !self.error.handled
+            && let Some(handler) = catcher.handler.or_else(|| self.inlined_handler(&catcher))
+        {
             let continuation = Continuation { pc: std::ptr::null_mut(), resume: Resume::Return, first: 0, count: 0 };
             let function = self.builtins().handle_error.into();
             // SAFETY: the top frame is native.
@@ -57,6 +59,12 @@ impl Vm {
     /// The message handler that an error of the running native function would go through.
     pub fn message_handler(&self) -> Option<Value> {
         self.find_catcher().handler
+    }
+
+    fn inlined_handler(&mut self, catcher: &Catcher) -> Option<Value> {
+        let RawKind::Compiled { site, .. } = catcher.callee.kind else { return None };
+        let xpcall = Some(&site.frames[catcher.inlined?]).filter(|frame| frame.has_handler)?;
+        Some(self.read_saved(self.thread, catcher.callee, site.entry_at(xpcall.base as i16)?))
     }
 
     fn find_catcher(&self) -> Catcher {
@@ -109,12 +117,12 @@ impl Vm {
             return self.cut_stack_at(catcher.callee.link_slot(), catcher.callee.link());
         };
         let RawKind::Compiled { site, .. } = catcher.callee.kind else { unreachable!("only compiled frames inline") };
-        let slot = catcher.callee.base.wrapping_add(site.frames[inlined].base.into());
+        let slot = catcher.callee.base.wrapping_add(site.frames[inlined].callee_slot().into());
         let values = self.take_saved(catcher.callee, site);
         let variables = self.drop_above(slot);
         let offset = self.thread.state().offset_of(slot);
         self.rebuild_frames(catcher.callee.base, site, values, inlined + 1);
-        self.enter_empty_frame(self.thread.state().slot_at(offset), Link::new(Target::Protected(1)));
+        self.enter_empty_frame(self.thread.state().slot_at(offset), site.frames[inlined].protected_link());
         variables
     }
 

@@ -171,7 +171,7 @@ impl Vm {
     /// # Safety
     /// `base` must be that of the compiled frame.
     unsafe fn link_to(&mut self, base: *mut Value, caller: &SavedFrame) -> Link {
-        let Some((proto, pc)) = caller.position else { return Link::new(Target::Protected(1)) };
+        let Some((proto, pc)) = caller.position else { return caller.protected_link() };
         if SavedFrame::call_register(proto, pc).is_some() {
             return Link::after_call(proto.exec_at(pc.plus(1)));
         }

@@ -57,12 +57,14 @@ pub enum Virtual {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SavedFrame {
-    /// `None` for `pcall`.
+    /// `None` for `pcall` or `xpcall`.
     pub position: Option<(Proto, Pc)>,
     pub base: u16,
     /// For an inlined function with `...`, how many values that has. They lie below its function slot.
     pub inlined_varargs: Option<u16>,
     pub is_tail_call: bool,
+    /// It is `xpcall`, whose first slot has the message handler.
+    pub has_handler: bool,
 }
 
 impl SavedFrame {
@@ -81,12 +83,17 @@ impl SavedFrame {
         }
     }
 
+    /// The link of the function that `pcall` or `xpcall` has called.
+    pub(crate) fn protected_link(&self) -> crate::Link {
+        crate::Link::new(crate::stack::Target::Protected(1 + u32::from(self.has_handler)))
+    }
+
     /// Where the interpreter puts a function that this frame calls.
     pub fn callee_slot(&self) -> u16 {
         let offset = |(proto, pc): (Proto, Pc)| {
             Self::call_register(proto, pc).map_or(u16::from(proto.function().frame_slots) + 1, |reg| reg.0.into())
         };
-        self.base + self.position.map_or(0, offset)
+        self.base + self.position.map_or(self.has_handler.into(), offset)
     }
 }
 

@@ -90,10 +90,16 @@ pub fn float_floor_div(a: f64, b: f64) -> f64 {
 }
 
 pub fn float_mod(a: f64, b: f64) -> f64 {
-    // C's `fmod` loops over the bits of the quotient, and whole operands are the common case.
-    let remainder = match (float_to_int(a), float_to_int(b)) {
-        (Some(x), Some(y)) if x > 0 && y > 0 => return (x % y) as f64,
-        _ => a % b,
+    const EXACT_QUOTIENTS: f64 = (1u64 << 52) as f64;
+    let (size, step) = (a.abs(), b.abs());
+    let quotient = size / step;
+    // C's `fmod` loops over the bits of the quotient. Rounding makes that at most one too large, and a fused
+    // multiply-add then gives the remainder, or the remainder less one step, exactly.
+    let remainder = if quotient < EXACT_QUOTIENTS && step.is_finite() {
+        let rest = (-(quotient as i64 as f64)).mul_add(step, size);
+        (if rest < 0.0 { rest + step } else { rest }).copysign(a)
+    } else {
+        a % b
     };
     if (remainder > 0.0 && b < 0.0) || (remainder < 0.0 && b > 0.0) { remainder + b } else { remainder }
 }

@@ -2,12 +2,14 @@
 
 mod arithmetic;
 pub mod decimal;
+mod generator;
 mod text;
 
 pub use arithmetic::{
     ArithError, arith, compare, float_floor_div, float_mod, float_pow, float_to_int, int_floor_div, int_mod,
     shift_left, shift_right,
 };
+pub use generator::Generator;
 pub use text::{parse, write};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

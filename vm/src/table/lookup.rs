@@ -16,6 +16,7 @@ pub(crate) struct LookupCache {
     inherited: Box<[InheritedEntry; ENTRIES]>,
 }
 
+#[repr(C)]
 struct SlotEntry {
     key: Cell<u64>,
     shape: Cell<u32>,
@@ -33,7 +34,25 @@ struct InheritedEntry {
 
 #[inline(always)]
 fn index(shape: ShapeId, key: Str) -> usize {
-    (key.short_hash() ^ shape.0.wrapping_mul(73)) as usize % ENTRIES
+    (key.short_hash() ^ shape.0.wrapping_mul(SlotCache::SHAPE_MULTIPLIER)) as usize % ENTRIES
+}
+
+/// How compiled code probes the cache of slots.
+pub struct SlotCache;
+
+impl SlotCache {
+    pub const SHAPE_MULTIPLIER: u32 = 73;
+    pub const INDEX_MASK: i64 = ENTRIES as i64 - 1;
+    pub const ENTRY_BYTES: i64 = size_of::<SlotEntry>() as i64;
+    pub const KEY_OFFSET: i32 = std::mem::offset_of!(SlotEntry, key) as i32;
+    pub const SHAPE_OFFSET: i32 = std::mem::offset_of!(SlotEntry, shape) as i32;
+    pub const SLOT_OFFSET: i32 = std::mem::offset_of!(SlotEntry, slot) as i32;
+    pub const NO_SLOT: u32 = NO_SLOT;
+
+    /// The first entry, which does not move while the VM lives.
+    pub fn address(vm: &Vm) -> usize {
+        vm.shapes.cache.slots.as_ptr() as usize
+    }
 }
 
 impl LookupCache {

@@ -21,8 +21,8 @@ use std::ptr::{self, NonNull};
 pub(crate) use field::KeyKind;
 use gc_arena::collect::Trace;
 pub use hash::HashPart;
-pub use lookup::Inherited;
 pub(crate) use lookup::LookupCache;
+pub use lookup::{Inherited, SlotCache};
 pub use metatable::Event;
 pub(crate) use shape::Shapes;
 pub use shape::{Family, Meta, Shape, ShapeId};
@@ -65,6 +65,8 @@ pub enum Flag {
     Finalizable = 32,
     /// It is watched, and has no `__eq`.
     LacksEq = 64,
+    /// It is watched, and is what `getmetatable` gives for the objects that have it.
+    IsShown = 128,
 }
 
 impl TableData {

@@ -53,6 +53,9 @@ impl Vm {
                 Private { owner: table, keys: keys.collect(), template: None, metatable_watchers: Watchers::default() };
             table.data().shape.set(self.add_private_shape(shape.keys.clone(), shape.family, Box::new(private)));
             table.set_flag(Flag::Watched, true);
+            let is_hidden =
+                table.has(Flag::Template) || !table.get_str(self, self.event_name(Event::Metatable)).is_nil();
+            table.set_flag(Flag::IsShown, !is_hidden);
             table.set_flag(Flag::LacksEq, table.get_str(self, self.event_name(Event::Eq)).is_nil());
             table = table.get_str(self, self.event_name(Event::Index)).as_table().unwrap_or(table);
         }
@@ -97,8 +100,10 @@ impl Vm {
         if key.is(self.event_name(Event::Index)) {
             value.as_table().inspect(|&target| self.watch(target));
         }
-        if key.is(self.event_name(Event::Eq)) {
-            table.set_flag(Flag::LacksEq, false);
+        for (event, flag) in [(Event::Eq, Flag::LacksEq), (Event::Metatable, Flag::IsShown)] {
+            if key.is(self.event_name(event)) {
+                table.set_flag(flag, false);
+            }
         }
         let old = table.get_str(self, key);
         let Some(state) = self.private(table.shape()).keys.get_mut(&key) else { return };

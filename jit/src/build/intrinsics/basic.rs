@@ -3,6 +3,7 @@
 use mihir_vm::{Event, Family, Flag, Meta, Native, ShapeId, Table, Tag, TagSet, Value, Vm};
 
 use crate::build::Builder;
+use crate::build::path::Path;
 use crate::build::value::{Check, List, Lua};
 use crate::helpers::{Helper, REFUSED, UNKNOWN_CURSOR};
 use crate::ir::{Base, Heaps, IntOp, Op, Place, Results, Test, Width};
@@ -156,6 +157,8 @@ impl Builder<'_> {
         let result = match shown {
             Some(shown) => self.constant(shown),
             None => {
+                let others = self.get_shown_metatable(value);
+                self.join_forks(others);
                 let args = [self.packed_tags(&[value]), self.word_of(value)];
                 let result = self.value_helper(Helper::GetMetatable, &args);
                 let is_refused = self.equals(result.tag, REFUSED as i64);
@@ -165,6 +168,20 @@ impl Builder<'_> {
         };
         self.deliver_one(result);
         Some(())
+    }
+
+    /// Delivers the metatable of a table that has none or shows its own, and returns the forks for other values.
+    fn get_shown_metatable(&mut self, value: Lua) -> Vec<Path> {
+        let value = self.materialize(value);
+        let is_table = self.has_tag(value, TagSet::of(Tag::Table));
+        let mut others = Vec::from_iter(self.fork(is_table));
+        let metatable = self.load(Place::METATABLE, &[value.payload]);
+        let (is_plain, nil) = (self.equals(metatable, 0), self.nil());
+        self.when(is_plain, |this| this.deliver_one(nil));
+        let is_shown = self.has_flag(metatable, Flag::IsShown);
+        others.extend(self.fork(is_shown));
+        self.deliver_typed(Tag::Table, metatable);
+        others
     }
 
     pub(super) fn set_metatable(&mut self, table: Lua, metatable: Lua) -> Option<()> {

@@ -102,6 +102,22 @@ impl Builder<'_> {
         self.deliver_typed(Tag::Int, remainder)
     }
 
+    pub(super) fn math_random(&mut self, range: &[Lua]) -> Option<()> {
+        let (low, high) = match *range {
+            [] => {
+                let float = self.helper(Helper::RandomFloat, &[]);
+                return self.deliver_typed(Tag::Float, float);
+            }
+            _ if !self.may_guess() => return None,
+            [high] => (self.int(1), self.int_argument(high, 0)?),
+            [low, high] => (self.int_argument(low, 0)?, self.int_argument(high, 1)?),
+            _ => return None,
+        };
+        self.guard(!Check::new(Test::Less, high, low), "empty interval");
+        let int = self.helper(Helper::RandomBetween, &[low, high]);
+        self.deliver_typed(Tag::Int, int)
+    }
+
     pub(super) fn math_ult(&mut self, a: Lua, b: Lua) -> Option<()> {
         let is_below = Check::new(Test::Below, self.int_argument(a, 0)?, self.int_argument(b, 1)?);
         let result = self.boolean(is_below);

@@ -41,6 +41,7 @@ impl Builder<'_> {
             (MathSqrt | MathSin | MathCos | MathTan | MathExp | MathLog, &[x]) => self.math_on_float(intrinsic, x),
             (MathMin | MathMax, &[a, b]) => self.math_extreme(intrinsic, a, b),
             (MathMin | MathMax, numbers @ [_, ..]) => self.math_extreme_of_many(intrinsic, numbers),
+            (MathRandom, range) => self.math_random(range),
             (MathFmod, &[a, b, ..]) => self.math_fmod(a, b),
             (MathUlt, &[a, b, ..]) => self.math_ult(a, b),
             (StringLen, &[string, ..]) => self.string_len(string),

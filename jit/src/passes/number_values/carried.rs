@@ -14,7 +14,7 @@ impl Numbering {
         for &val in insts {
             let Inst { op, ref args, .. } = function[val];
             if let Op::Load(place) = op
-                && place.heap != Heaps::NONE
+                && op.effects().reads != Heaps::NONE
             {
                 let fact = Fact { op: load_of(place), operands: operands_of(args), reads: place.heap, value: val };
                 if !writes.iter().any(|write: &Write| write.may_change(&fact, function)) {

@@ -200,7 +200,7 @@ impl Numbering {
                     (op, args) = (Op::Jump(if holds { taken } else { other }), Args::new());
                 }
             }
-            Op::Load(place) if place.heap != Heaps::NONE => match self.recall(load_of(place), &args) {
+            Op::Load(place) if op.effects().reads != Heaps::NONE => match self.recall(load_of(place), &args) {
                 Some(value) => {
                     (op, args) = (Op::Cast(function.repr(val)), [value][..].into());
                     same = function.fold(&mut op, &mut args);
