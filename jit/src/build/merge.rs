@@ -117,10 +117,11 @@ impl Builder<'_> {
     fn prune(&self, path: &mut Path) {
         let (live, base) = (self.layout().live_before(self.pc()), self.frame().saved.base as i16);
         let open = path.open.map_or(0..0, |open| self.open_start()..open.end);
-        let mut end = base;
+        // Another path may have in a register what this one has in a slot, and must not be cut short of it.
+        let mut end = path.in_slot.iter().map(|local| local.slot + 1).fold(base, i16::max);
         for slot in base..path.end() {
             if open.contains(&slot) || u8::try_from(slot - base).is_ok_and(|reg| live.contains(Reg(reg))) {
-                end = slot + 1;
+                end = end.max(slot + 1);
             } else {
                 path.set(slot, Lua::DEAD);
             }
