@@ -57,8 +57,9 @@ impl Vm {
     }
 
     /// The message handler that an error of the running native function would go through.
-    pub fn message_handler(&self) -> Option<Value> {
-        self.find_catcher().handler
+    pub fn message_handler(&mut self) -> Option<Value> {
+        let catcher = self.find_catcher();
+        catcher.handler.or_else(|| self.inlined_handler(&catcher))
     }
 
     fn inlined_handler(&mut self, catcher: &Catcher) -> Option<Value> {
