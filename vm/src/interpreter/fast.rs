@@ -387,11 +387,8 @@ impl Vm {
                             Op::CallSetClass => {
                                 let func = slot!(i.a);
                                 if Value::load(func).is_identical(Native::from_address(i.k).into())
-                                    && self.set_literal_class(func)
+                                    && self.set_literal_class(func, i.wanted_results())
                                 {
-                                    copy_down(func.add(1), func, 1);
-                                    fill_nil(func, 1..i.wanted_results());
-                                    self.top = func.add(1);
                                     goto!(1)
                                 }
                                 call_native!(2)
@@ -538,17 +535,6 @@ impl Vm {
             fill_nil(results, 2..wanted);
         }
         true
-    }
-
-    /// # Safety
-    /// `func` must be followed by a value and a fresh `{__index = ...}`.
-    #[inline(never)]
-    unsafe fn set_literal_class(&mut self, func: *mut Value) -> bool {
-        // SAFETY: the caller's promise.
-        let (object, literal) = unsafe { (Value::load(func.add(1)), Value::load(func.add(2))) };
-        let class =
-            literal.as_table().and_then(|literal| literal.get_str(self, self.event_name(Event::Index)).as_table());
-        object.as_table().zip(class).is_some_and(|(object, class)| self.try_set_class(object, class))
     }
 
     /// # Safety
