@@ -27,7 +27,6 @@ fn inlines_an_inherited_method_when_each_object_has_its_own_metatable() {
         function Shape:area() return self.w * self.h end
         local Box = setmetatable({}, { __index = Shape })
         function box(w, h) return setmetatable({ w = w, h = h }, { __index = Box }) end
-        box(0, 0) -- The first has a metatable that is real, and so another shape.
         function f(box) return (box:area()) end",
         "f(box(i, 2))",
     );
