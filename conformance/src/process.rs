@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -23,7 +23,9 @@ pub struct Outcome {
 pub fn run(command: &mut Command, limit_seconds: u32) -> Result<Outcome> {
     // Files, unlike pipes, never make the child wait for its reader.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    // The official suite needs an input that cannot seek.
+    let (empty_input, _) = std::io::pipe()?;
+    command.stdin(empty_input).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     for variable in LUA_VARIABLES {
         command.env_remove(variable);
     }
