@@ -144,7 +144,7 @@ impl Jit for Compiler {
             Report::Escapes => {
                 let mut escapes = EscapeReport::default();
                 escapes.add(decisions);
-                escapes.describe_locals(request.proto.function()) + &escapes.to_string()
+                escapes.describe_locals(request.proto) + &escapes.to_string()
             }
         }
     }

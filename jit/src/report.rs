@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use mihir_vm::Proto;
-use mihir_vm::bytecode::{self, Function};
+use mihir_vm::bytecode::{self, Function, Instr, Local};
 
 use crate::build::{Decision, Outcome};
 
@@ -48,14 +48,31 @@ impl EscapeReport {
         }
     }
 
+    /// Whether a closure that captures the local with this index is allocated.
+    fn keeps_capture(&self, proto: Proto, index: usize, name: &str) -> bool {
+        let (function, what) = (name_of(proto), format!("captured local '{name}'"));
+        let mut kept = self.0.iter().filter(|&(_, outcome)| *outcome != Outcome::Local).map(|(site, _)| site);
+        // A local function captures itself just before its scope starts.
+        let named_at = |pc| {
+            let is_visible = |local: &Local| local.start.0 <= pc + 1 && pc < local.end.0;
+            proto
+                .function()
+                .locals
+                .iter()
+                .rposition(|local| local.name.as_deref() == Some(name) && is_visible(local) && local.captured)
+        };
+        kept.any(|site| site.function == function && site.what == what && named_at(site.pc) == Some(index))
+    }
+
     /// Says where each local of a function lives.
-    pub fn describe_locals(&self, function: &Function) -> String {
-        let mut text = String::new();
-        for local in &function.locals {
+    pub fn describe_locals(&self, proto: Proto) -> String {
+        let (function, mut text) = (proto.function(), String::new());
+        for (index, local) in function.locals.iter().enumerate() {
             let Some(name) = local.name.as_deref().filter(|name| !name.starts_with('(')) else { continue };
-            let what = format!("captured local '{name}'");
-            let is_kept = |(site, outcome): (&Site, &Outcome)| site.what == what && *outcome != Outcome::Local;
-            let home = if local.captured && self.0.iter().any(is_kept) {
+            let scope = &function.code[local.start.index()..local.end.index()];
+            let is_to_close =
+                scope.iter().any(|instr| matches!(*instr, Instr::ToClose { reg } if reg == local.register));
+            let home = if is_to_close || self.keeps_capture(proto, index, name) {
                 "the Lua stack"
             } else {
                 "a register or the native frame"

@@ -1,6 +1,7 @@
 //! Where a local lives.
 
 use insta::assert_snapshot;
+use mihir_vm::Report;
 
 use crate::harness::compile;
 
@@ -54,4 +55,24 @@ fn integer_captured_by_a_removed_closure_stays_out_of_the_lua_stack() {
     );
     assert_snapshot!(f.ir().lacks("lua_stack").lacks("allocate"));
     assert_eq!(f.eval("f(5)"), "116");
+}
+
+#[test]
+fn report_tells_locals_of_one_name_apart() {
+    let mut f = compile(
+        "
+        function f(n)
+          local x = n
+          local function get() return x end
+          do local x = n + 1; kept = function() return x end end
+          local guard <close> = nil
+          return (get())
+        end",
+        "f(i)",
+    );
+    f.report(Report::Escapes).has_in_order(&[
+        "'x' lives in a register",
+        "'x' lives in the Lua stack",
+        "'guard' lives in the Lua stack",
+    ]);
 }
