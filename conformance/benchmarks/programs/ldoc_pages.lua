@@ -1,11 +1,16 @@
--- ldoc documents Penlight. It loads the C module lfs.
+-- ldoc documents four projects, with markdown.lua for their comments, and highlights a fifth. It loads the C module lfs.
 -- needs: /usr/bin/ldoc
--- needs: /usr/share/lua/5.4/pl
+-- needs: /usr/share/lua/5.1/luarocks
+-- needs: /usr/share/lua/5.1/luassert
+-- needs: /usr/share/lua/5.1/lyaml
+-- needs: /usr/share/lua/5.1/markdown.lua
+-- needs: /usr/share/lua/5.1/moses.lua
 local dir, path = require "pl.dir", require "pl.path"
+package.loaded.markdown = require "support.markdown"
 
 local output = os.tmpname()
 os.remove(output)
-arg = { [0] = "/usr/bin/ldoc", "--quiet", "--format", "markdown", "--dir", output, "/usr/share/lua/5.4/pl" }
+arg = { [0] = "/usr/bin/ldoc", "--quiet", "--dir", output, "--config", "support/config.ld", "." }
 dofile(arg[0])
 
 local pages = dir.getallfiles(output, "*.html")
