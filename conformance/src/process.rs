@@ -1,12 +1,14 @@
 //! Runs a program to its end, so that a crash or a hang is an outcome like any other.
 
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::FromRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
+use std::{ptr, thread};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
 /// Variables through which the user's own Lua set-up would reach a test.
@@ -22,10 +24,31 @@ pub struct Outcome {
 
 pub fn run(command: &mut Command, limit_seconds: u32) -> Result<Outcome> {
     // Files, unlike pipes, never make the child wait for its reader.
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let stdout = tempfile::tempfile()?;
     // The official suite needs an input that cannot seek.
-    let (empty_input, _) = std::io::pipe()?;
-    command.stdin(empty_input).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let (empty_input, _) = io::pipe()?;
+    let outcome = run_connected(command.stdin(empty_input).stdout(stdout.try_clone()?), limit_seconds)?;
+    Ok(Outcome { stdout: contents(stdout)?, ..outcome })
+}
+
+/// Runs a program on a terminal where `keys` are typed. What it writes there is discarded.
+pub fn run_on_terminal(mut command: Command, keys: String, limit_seconds: u32) -> Result<Outcome> {
+    let (mut near, mut far) = (0, 0);
+    // SAFETY: `openpty` takes null for its optional arguments, and nothing else owns the descriptors that it opens.
+    let (mut near, far) = unsafe {
+        let status = libc::openpty(&mut near, &mut far, ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
+        ensure!(status == 0, "cannot open a terminal: {}", io::Error::last_os_error());
+        (File::from_raw_fd(near), File::from_raw_fd(far))
+    };
+    // The thread ends when the program and `command` have closed the far side.
+    thread::spawn(move || near.write_all(keys.as_bytes()).and_then(|()| io::copy(&mut near, &mut io::sink())));
+    run_connected(command.stdin(far.try_clone()?).stdout(far).env("TERM", "xterm"), limit_seconds)
+}
+
+/// The caller has connected the standard input and output, and collects the latter.
+fn run_connected(command: &mut Command, limit_seconds: u32) -> Result<Outcome> {
+    let stderr = tempfile::tempfile()?;
+    command.stderr(stderr.try_clone()?);
     for variable in LUA_VARIABLES {
         command.env_remove(variable);
     }
@@ -40,7 +63,7 @@ pub fn run(command: &mut Command, limit_seconds: u32) -> Result<Outcome> {
     let used = child.wait4()?;
     Ok(Outcome {
         status: used.status,
-        stdout: contents(stdout)?,
+        stdout: Vec::new(),
         stderr: contents(stderr)?,
         cpu_time: used.rusage.utime + used.rusage.stime,
         peak_bytes: used.rusage.maxrss,

@@ -1,15 +1,16 @@
 -- Writes a CSV file, then reads it by lines, by numbers and in blocks.
 local path, total = os.tmpname(), 0
+local ROWS = 100000
 local N = 8
 for _ = 1, N do
   local file = assert(io.open(path, "w"))
-  for i = 1, 100000 do file:write(i, " widget,", i % 97, ",in stock\n") end
+  for i = 1, ROWS do file:write(i, " widget,", i % 97, ",in stock\n") end
   file:close()
 
   for line in io.lines(path) do total = total + #line end
 
   file = assert(io.open(path))
-  for _ = 1, 30000 do
+  for _ = 1, ROWS * 0.3 do
     total = total + file:read("*n")
     file:read("*l")
   end

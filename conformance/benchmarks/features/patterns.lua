@@ -1,6 +1,7 @@
 -- find, match and gmatch on the lines of a web server's log.
+local LINES = 2000
 local lines = {}
-for i = 1, 2000 do
+for i = 1, LINES do
   lines[i] = string.format('10.0.%d.%d - user%d [12/Mar/2024:%02d:%02d:07] "GET /shop/item/%d?colour=red&size=%d HTTP/1.1" %d %d',
     i % 256, i * 7 % 256, i % 40, i % 24, i % 60, i * 31, i % 9, i % 11 == 0 and 404 or 200, i * 13 % 5000)
 end

@@ -11,16 +11,17 @@ local function by_score(a, b)
 end
 
 local check = 0
+local SIZE = 10000
 local N = 20
 for _ = 1, N do
   local numbers, names, players = {}, {}, {}
-  for i = 1, 10000 do
+  for i = 1, SIZE do
     numbers[i], names[i] = random(1000000), "name" .. random(100000)
     players[i] = { id = i, score = random(500) }
   end
   table.sort(numbers)
   table.sort(names)
   table.sort(players, by_score)
-  check = check + numbers[5000] + #names[5000] + players[5000].id
+  check = check + numbers[SIZE / 2] + #names[SIZE / 2] + players[SIZE / 2].id
 end
 print(check)

@@ -24,6 +24,12 @@ pub struct Options {
     /// Run only these engines
     #[arg(long, short, value_delimiter = ',')]
     engines: Vec<Engine>,
+    /// Run the features on each of these inputs
+    #[arg(long, value_delimiter = ',', default_value = "large")]
+    inputs: Vec<Input>,
+    /// Run the features through each of these hosts
+    #[arg(long, value_delimiter = ',', default_value = "script")]
+    hosts: Vec<Host>,
     /// Keep the best of this many runs
     #[arg(long, short, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
@@ -39,12 +45,34 @@ pub struct Options {
 enum Group {
     Awfy,
     Kernels,
+    Idioms,
     Features,
     Programs,
     Typed,
     CModules,
     Embedding,
     Startup,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Input {
+    Large,
+    Small,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Host {
+    Script,
+    Repl,
+    Embedding,
+}
+
+/// A group and one way to run it, which make one table.
+#[derive(Clone, Copy)]
+struct Trial {
+    group: Group,
+    input: Input,
+    host: Host,
 }
 
 /// The first engine to run a program sets the result that the others must give, so the reference comes first.
@@ -81,8 +109,8 @@ pub fn run(options: &Options, mihir: impl FnOnce() -> Result<PathBuf>) -> Result
     let engines: Vec<_> = chosen(&options.engines).into_iter().filter(|engine| engine.is_installed()).collect();
     let mihir = if engines.iter().any(|engine| engine.peer().is_none()) { mihir()? } else { PathBuf::new() };
     let mut tables = Vec::new();
-    for group in chosen(&options.groups) {
-        let mut programs = programs::find(group, options.awfy.as_deref())?;
+    for trial in chosen(&options.groups).into_iter().flat_map(|group| trials(group, options)) {
+        let mut programs = programs::find(trial, options.awfy.as_deref())?;
         programs.retain(|program| {
             let name = program.name.to_lowercase();
             options.names.is_empty() || options.names.iter().any(|part| name.contains(&part.to_lowercase()))
@@ -90,13 +118,23 @@ pub fn run(options: &Options, mihir: impl FnOnce() -> Result<PathBuf>) -> Result
         let rows = programs.iter().map(|program| measure(program, &engines, &mihir, options));
         let rows = rows.collect::<Result<Vec<_>>>()?;
         if !rows.is_empty() {
-            report::print_group(group, &rows);
-            tables.push((group, rows));
+            report::print_trial(trial, &rows);
+            tables.push((trial, rows));
         }
     }
     ensure!(!tables.is_empty(), "no benchmark matches");
     report::print_summary(&tables);
+    report::print_jit_losses(&tables);
     Ok(tables.iter().flat_map(|(_, rows)| rows).all(|row| row.costs.values().all(Option::is_some)))
+}
+
+fn trials(group: Group, options: &Options) -> Vec<Trial> {
+    let (inputs, hosts): (&[_], &[_]) = match group {
+        Group::Features => (&options.inputs, &options.hosts),
+        Group::Embedding => (&[Input::Large], &[Host::Embedding]),
+        _ => (&[Input::Large], &[Host::Script]),
+    };
+    hosts.iter().flat_map(|&host| inputs.iter().map(move |&input| Trial { group, input, host })).collect()
 }
 
 /// The values that a filter lets through, in their declared order. An empty filter passes all.
@@ -114,8 +152,7 @@ fn measure(program: &Program, engines: &[Engine], mihir: &Path, options: &Option
             if matches!(best, Some(None)) {
                 continue;
             }
-            let Some(mut command) = program.command(engine, mihir, scratch.path())? else { continue };
-            let outcome = process::run(&mut command, options.timeout)?;
+            let Some(outcome) = program.run(engine, mihir, scratch.path(), options.timeout)? else { continue };
             let problem = if !outcome.status.success() {
                 Some(outcome.ending())
             } else if program.verifies_itself {

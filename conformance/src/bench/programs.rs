@@ -1,4 +1,4 @@
-//! Finds the benchmark programs and the command that runs each on an engine.
+//! Finds the benchmark programs and runs each on an engine.
 //!
 //! `NAME.lua` may have twins that print the same result: `NAME.luajit` (for LuaJIT's dialect), `NAME.ravi` (typed)
 //! and `NAME.rs`.
@@ -9,7 +9,8 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::{Engine, Group};
+use super::{Engine, Group, Host, Input, Trial};
+use crate::process::{self, Outcome};
 use crate::{PACKAGE_FOLDER, binaries, directives, sorted_entries};
 
 const AWFY_SIZES: [(&str, u32); 14] = [
@@ -29,8 +30,10 @@ const AWFY_SIZES: [(&str, u32); 14] = [
     ("Towers", 600),
 ];
 
-/// Start-up is so short that its best time settles only after many rounds.
-const STARTUP_ROUNDS: u32 = 20;
+/// Start-up and small inputs take so little time that the best settles only after many rounds.
+const SHORT_PROGRAM_ROUNDS: u32 = 10;
+
+const SMALL_INPUT_DIVISOR: u64 = 100;
 
 pub struct Program {
     pub name: String,
@@ -40,14 +43,14 @@ pub struct Program {
     script: PathBuf,
     arguments: Vec<String>,
     needs_lua54: bool,
-    /// Whether it runs inside the example `embedding`.
-    is_embedded: bool,
+    trial: Trial,
 }
 
-pub fn find(group: Group, awfy: Option<&Path>) -> Result<Vec<Program>> {
-    let folder = match group {
-        Group::Awfy => return awfy.map_or(Ok(Vec::new()), awfy_programs),
+pub fn find(trial: Trial, awfy: Option<&Path>) -> Result<Vec<Program>> {
+    let folder = match trial.group {
+        Group::Awfy => return awfy.map_or(Ok(Vec::new()), |folder| awfy_programs(trial, folder)),
         Group::Kernels => "kernels",
+        Group::Idioms => "idioms",
         Group::Features => "features",
         Group::Programs => "programs",
         Group::Typed => "typed",
@@ -55,6 +58,7 @@ pub fn find(group: Group, awfy: Option<&Path>) -> Result<Vec<Program>> {
         Group::Embedding => "embedding",
         Group::Startup => "startup",
     };
+    let is_short = trial.group == Group::Startup || trial.input == Input::Small;
     let mut programs = Vec::new();
     for script in sorted_entries(&Path::new(PACKAGE_FOLDER).join("benchmarks").join(folder))? {
         if script.extension().is_none_or(|extension| extension != "lua") {
@@ -70,17 +74,17 @@ pub fn find(group: Group, awfy: Option<&Path>) -> Result<Vec<Program>> {
         programs.push(Program {
             name,
             verifies_itself: false,
-            rounds_per_run: if group == Group::Startup { STARTUP_ROUNDS } else { 1 },
+            rounds_per_run: if is_short { SHORT_PROGRAM_ROUNDS } else { 1 },
             script,
             arguments: Vec::new(),
             needs_lua54: versions.contains(&"Lua 5.4"),
-            is_embedded: group == Group::Embedding,
+            trial,
         });
     }
     Ok(programs)
 }
 
-fn awfy_programs(folder: &Path) -> Result<Vec<Program>> {
+fn awfy_programs(trial: Trial, folder: &Path) -> Result<Vec<Program>> {
     let harness = binaries::existing(&folder.join("harness.lua"))?;
     let program = |(name, size): (&str, u32)| Program {
         name: name.to_owned(),
@@ -89,43 +93,51 @@ fn awfy_programs(folder: &Path) -> Result<Vec<Program>> {
         script: harness.clone(),
         arguments: vec![name.to_owned(), "1".to_owned(), size.to_string()],
         needs_lua54: false,
-        is_embedded: false,
+        trial,
     };
     Ok(AWFY_SIZES.map(program).into())
 }
 
 impl Program {
     /// `None` when the program has no form that `engine` runs.
-    pub fn command(&self, engine: Engine, mihir: &Path, scratch: &Path) -> Result<Option<Command>> {
+    pub fn run(&self, engine: Engine, mihir: &Path, scratch: &Path, limit_seconds: u32) -> Result<Option<Outcome>> {
+        let Some(mut script) = self.source_for(engine) else { return Ok(None) };
+        let folder = script.with_file_name("");
+        if self.trial.input == Input::Small {
+            script = shrunk(&script, scratch)?;
+        }
+        let mut command = Command::new(match (self.trial.host, engine) {
+            (Host::Embedding, _) => binaries::embedding_host()?,
+            (_, Engine::Rust) => compiled(&script, scratch)?,
+            _ => engine.peer().map_or(mihir, Path::new).to_owned(),
+        });
+        command.current_dir(folder).env("TMPDIR", scratch).env("XDG_STATE_HOME", scratch);
+        command.args(match engine {
+            Engine::LuajitOff => Some("-joff"),
+            Engine::MihirOff => Some("--jit=off"),
+            Engine::Mlua => Some("mlua"),
+            Engine::Mihir if self.trial.host == Host::Embedding => Some("mihir"),
+            _ => None,
+        });
+        if self.trial.host == Host::Repl {
+            return type_in(command, engine, &fs::read_to_string(script)?, limit_seconds).map(Some);
+        }
+        process::run(command.arg(script).args(&self.arguments), limit_seconds).map(Some)
+    }
+
+    fn source_for(&self, engine: Engine) -> Option<PathBuf> {
         let plain = || Some(self.script.clone());
-        let script = match engine {
-            Engine::Mlua if self.is_embedded => return self.embedded("mlua").map(Some),
-            Engine::Mihir if self.is_embedded => return self.embedded("mihir").map(Some),
-            _ if self.is_embedded => None,
+        match engine {
+            Engine::Mlua | Engine::Mihir if self.trial.host == Host::Embedding => plain(),
+            _ if self.trial.host == Host::Embedding => None,
             Engine::Mlua => None,
             Engine::Lua => plain(),
             Engine::Luajit | Engine::LuajitOff if self.needs_lua54 => self.twin("luajit"),
             Engine::Luajit | Engine::LuajitOff => plain(),
             Engine::Mihir | Engine::MihirOff => self.twin("ravi").or_else(plain),
             Engine::MihirUntyped => self.twin("ravi").and_then(|_| plain()),
-            Engine::Rust => return self.twin("rs").map(|source| compiled(&source, scratch)).transpose(),
-        };
-        let Some(script) = script else { return Ok(None) };
-        let mut command = Command::new(engine.peer().map_or(mihir, Path::new));
-        match engine {
-            Engine::LuajitOff => command.arg("-joff"),
-            Engine::MihirOff => command.arg("--jit=off"),
-            _ => &mut command,
-        };
-        command.arg(&script).args(&self.arguments).current_dir(script.parent().unwrap_or(scratch));
-        command.env("TMPDIR", scratch);
-        Ok(Some(command))
-    }
-
-    fn embedded(&self, api: &str) -> Result<Command> {
-        let mut command = Command::new(binaries::embedding_host()?);
-        command.arg(api).arg(&self.script);
-        Ok(command)
+            Engine::Rust => self.twin("rs"),
+        }
     }
 
     fn twin(&self, extension: &str) -> Option<PathBuf> {
@@ -133,12 +145,37 @@ impl Program {
     }
 }
 
-fn compiled(source: &Path, scratch: &Path) -> Result<Command> {
+/// A copy of a script with its sizes, the lines such as `local ROWS = 500`, cut down.
+fn shrunk(script: &Path, scratch: &Path) -> Result<PathBuf> {
+    let shrink = |line: &str| {
+        let (name, size) = line.strip_prefix("local ")?.split_once(" = ")?;
+        let size = size.parse::<u64>().ok()?.div_ceil(SMALL_INPUT_DIVISOR);
+        (name == name.to_uppercase()).then(|| format!("local {name} = {size}"))
+    };
+    let source = fs::read_to_string(script)?;
+    let lines: Vec<_> = source.lines().map(|line| shrink(line).unwrap_or_else(|| line.to_owned())).collect();
+    ensure!(!source.lines().eq(&lines), "{} has no size to cut down", script.display());
+    let copy = scratch.join("small.lua");
+    fs::write(&copy, lines.join("\n"))?;
+    Ok(copy)
+}
+
+/// Types a program into an engine's REPL. Its results go to standard error, apart from the prompts and the echo.
+fn type_in(mut command: Command, engine: Engine, source: &str, limit_seconds: u32) -> Result<Outcome> {
+    command.args(["-e", "function report(...) io.stderr:write(table.concat({...}, ' '), '\\n') end", "-i"]);
+    // Only Mihir keeps a local from one entry to the next.
+    let (open, close) = if engine.peer().is_some() { ("do", "end") } else { ("", "") };
+    let keys = format!("{open}\nlocal print = report\n{source}\n{close}\nos.exit()\n");
+    let outcome = process::run_on_terminal(command, keys, limit_seconds)?;
+    Ok(Outcome { stdout: outcome.stderr.clone(), ..outcome })
+}
+
+fn compiled(source: &Path, scratch: &Path) -> Result<PathBuf> {
     let binary = scratch.join("twin");
     if !binary.exists() {
         let mut rustc = Command::new("rustc");
         rustc.args(["--edition=2024", "-Copt-level=3", "-o"]).arg(&binary).arg(source);
         ensure!(rustc.status()?.success(), "cannot compile {}", source.display());
     }
-    Ok(Command::new(binary))
+    Ok(binary)
 }
