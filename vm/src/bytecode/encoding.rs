@@ -140,7 +140,6 @@ encode_struct!(Function {
 encode_struct!(Local { name, register, start, end, annotation, captured, reassigned });
 encode_struct!(Upvalue { name, source, annotation });
 encode_struct!(Reg { 0 });
-encode_struct!(ConstId { 0 });
 encode_struct!(UpvalueId { 0 });
 encode_struct!(Pc { 0 });
 
@@ -157,6 +156,16 @@ encode_enum!(UnaryOp { Neg, BitNot, BitNotInt, Not, Len });
 encode_enum!(CompareOp { Eq, Lt, Le });
 encode_enum!(Access { Any, IntKey, Field, TableField, Array(kind), ArrayExact(kind) });
 encode_enum!(LoopStep { Unknown, One, Positive });
+
+impl Encode for ConstId {
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.index().encode(out);
+    }
+
+    fn decode(reader: &mut Reader) -> Option<Self> {
+        u32::decode(reader).map(Self)
+    }
+}
 
 impl Encode for bool {
     fn encode(&self, out: &mut Vec<u8>) {

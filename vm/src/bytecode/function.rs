@@ -75,6 +75,16 @@ impl Function {
         declared.filter(move |(_, local)| pc < local.end)
     }
 
+    /// The size of the function and its lists, without the texts and nested functions that they refer to.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + size_of_val(&*self.code)
+            + size_of_val(&*self.lines)
+            + size_of_val(&*self.constants)
+            + size_of_val(&*self.locals)
+            + size_of_val(&*self.upvalues)
+    }
+
     pub fn line_at(&self, pc: Pc) -> Option<u32> {
         self.lines.get(pc.index()).copied()
     }

@@ -98,6 +98,8 @@ opcodes! {
     Defer { reg: Reg }
 }
 
+const _: () = assert!(size_of::<Instr>() == 16);
+
 /// Where control goes after an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {

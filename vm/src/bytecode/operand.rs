@@ -23,7 +23,8 @@ macro_rules! index_types {
 index_types! {
     /// A register of the running function.
     Reg(u8);
-    /// An index into a function's constants.
+    /// An index into a function's constants. Without padding, an instruction that has two fits 16 bytes.
+    #[repr(Rust, packed)]
     ConstId(u32);
     /// An index into a function's upvalues.
     UpvalueId(u8);

@@ -1,8 +1,11 @@
 //! Source text to bytecode.
 //!
 //! The parser builds a tree in an arena, resolving names and static types as it goes, so that errors come in source
-//! order. Code generation then knows which locals are captured or reassigned. Only nesting that the parser counts
-//! towards its limit may recurse: chains such as `a + b + c` and `a.b.c` can be any length.
+//! order. Code generation then knows which locals are captured or reassigned. The two take turns on a huge chunk,
+//! where the code assumes the worst of top-level locals.
+//!
+//! Only nesting that the parser counts towards its limit may recurse: chains such as `a + b + c` and `a.b.c` can be
+//! any length.
 
 mod codegen;
 mod error;
@@ -22,11 +25,8 @@ use bumpalo::Bump;
 use crate::bytecode::{self, Function, Type};
 pub use error::SyntaxError;
 pub use lexer::push_utf8;
-use parser::Parser;
+use parser::ChunkParser;
 use tree::Attribute;
-
-/// The tree and the code of the densest source, such as a long list of numbers.
-const BYTES_PER_TOKEN: usize = 80;
 
 /// Compiles a chunk. Its main function is vararg and has one upvalue, `_ENV`.
 pub fn compile(source: &[u8], chunk_name: &[u8]) -> Result<Rc<Function>, SyntaxError> {
@@ -37,13 +37,24 @@ pub fn compile(source: &[u8], chunk_name: &[u8]) -> Result<Rc<Function>, SyntaxE
 pub fn compile_within(source: &[u8], chunk_name: &[u8], max_bytes: usize) -> Result<Rc<Function>, SyntaxError> {
     // The name and the literals are copied.
     let max_bytes = max_bytes.saturating_sub(chunk_name.len().saturating_add(source.len()));
-    compile_chunk(source, chunk_name, None, max_bytes).map(|entry| entry.function)
+    generate(&mut ChunkParser::new(source, &lasting_arena(source), None), chunk_name, max_bytes)
 }
 
 /// Compiles a REPL entry, whose top-level locals outlive it. `outer` holds those of earlier entries, and later ones
 /// shadow earlier ones.
 pub fn compile_entry(source: &[u8], chunk_name: &[u8], outer: &[Variable]) -> Result<Entry, SyntaxError> {
-    compile_chunk(source, chunk_name, Some(outer), usize::MAX)
+    let lasting = lasting_arena(source);
+    let mut parser = ChunkParser::new(source, &lasting, Some(outer));
+    let function = generate(&mut parser, chunk_name, usize::MAX)?;
+    let (symbols, variables) = (&parser.lexer.symbols, &parser.scopes.declared);
+    let declared = variables.iter().map(|variable| Variable {
+        name: symbols.name(variable.name).into(),
+        annotation: variable.annotation.to_type(symbols),
+        is_const: variable.is_const(),
+    });
+    let upvalues = parser.scopes.upvalues().iter().filter_map(|capture| capture.variable.entry_index()).collect();
+    let to_close = (0..variables.len()).filter(|&index| variables[index].attribute == Attribute::Close).collect();
+    Ok(Entry { function, upvalues, declared: declared.collect(), to_close })
 }
 
 /// A top-level local of a REPL entry.
@@ -66,25 +77,13 @@ pub struct Entry {
     pub to_close: Vec<usize>,
 }
 
-fn compile_chunk(
-    source: &[u8],
-    chunk_name: &[u8],
-    outer: Option<&[Variable]>,
-    max_bytes: usize,
-) -> Result<Entry, SyntaxError> {
-    let arena = Bump::new();
-    let compile = || {
-        let (chunk, mut lexer) = Parser::new(source, &arena, max_bytes / BYTES_PER_TOKEN).chunk(outer)?;
-        let function = codegen::generate(chunk.main, &mut lexer, chunk_name)?;
-        debug_assert_eq!(bytecode::verify(&function), Ok(()));
-        let declared = chunk.declared.iter().map(|variable| Variable {
-            name: lexer.symbols.name(variable.name).into(),
-            annotation: variable.annotation.to_type(&lexer.symbols),
-            is_const: variable.is_const(),
-        });
-        let upvalues = chunk.main.upvalues.iter().filter_map(|capture| capture.variable.entry_index()).collect();
-        let to_close = (0..chunk.declared.len()).filter(|&index| chunk.declared[index].attribute == Attribute::Close);
-        Ok(Entry { function, upvalues, declared: declared.collect(), to_close: to_close.collect() })
-    };
-    compile().map_err(|fault: Box<error::Fault>| fault.in_chunk(chunk_name))
+/// For variables, and literals that have escapes.
+fn lasting_arena(source: &[u8]) -> Bump {
+    Bump::with_capacity(source.len().clamp(900, 32 << 10))
+}
+
+fn generate(parser: &mut ChunkParser, chunk_name: &[u8], max_bytes: usize) -> Result<Rc<Function>, SyntaxError> {
+    let function = codegen::generate(parser, chunk_name, max_bytes).map_err(|fault| fault.in_chunk(chunk_name))?;
+    debug_assert_eq!(bytecode::verify(&function), Ok(()));
+    Ok(function)
 }

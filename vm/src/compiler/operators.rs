@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use super::token::Token;
-use super::tree::{Binary, Comparison, Conversion, Expr, ExprKind, Literal, LogicalOp, Unary};
+use super::tree::{Binary, Comparison, Conversion, Expr, ExprKind, Literal, LogicalOp, Node, Unary};
 use super::types::{Annotation, Fit, StaticType};
 use crate::bytecode::{ArithOp, CompareOp, NumKind, UnaryOp};
 use crate::number::{self, Number};
@@ -81,7 +81,7 @@ pub fn unary_operator(token: Token) -> Option<UnaryOp> {
 }
 
 /// `line` is the operator's.
-pub fn binary<'a>(arena: &'a Bump, op: BinaryOp, lhs: Expr<'a>, rhs: Expr<'a>, line: u32) -> Expr<'a> {
+pub fn binary<'a>(arena: &'a Bump, op: BinaryOp, lhs: &'a Expr<'a>, rhs: &'a Expr<'a>, line: u32) -> Node<'a> {
     let node = |line| &*arena.alloc(Binary { lhs, rhs, line });
     let literals = lhs.literal().zip(rhs.literal());
     let (kind, static_type) = match op {
@@ -97,46 +97,50 @@ pub fn binary<'a>(arena: &'a Bump, op: BinaryOp, lhs: Expr<'a>, rhs: Expr<'a>, l
             _ => (ExprKind::Logical(op, node(line)), StaticType::Unknown),
         },
     };
-    Expr { kind, static_type, ..rhs }
+    arena.alloc(Expr { kind, static_type, ..*rhs })
 }
 
-pub fn unary<'a>(arena: &'a Bump, op: UnaryOp, operand: Expr<'a>, line: u32) -> Expr<'a> {
+pub fn unary<'a>(arena: &'a Bump, op: UnaryOp, operand: &'a Expr<'a>, line: u32) -> Node<'a> {
     let op = match (op, operand.num_kind()) {
         (UnaryOp::BitNot, Some(NumKind::Int)) => UnaryOp::BitNotInt,
         _ => op,
     };
     let folded = operand.literal().and_then(|literal| fold_unary(op, literal));
     let kind = folded.map_or_else(|| ExprKind::Unary(op, arena.alloc(Unary { operand, line })), ExprKind::Literal);
-    let result = Expr { kind, static_type: StaticType::of_unary(op, operand.static_type), ..operand };
+    let result = arena.alloc(Expr { kind, static_type: StaticType::of_unary(op, operand.static_type), ..*operand });
     match (op, operand.static_type, operand.kind) {
         // A new table has no `__len`.
-        (UnaryOp::Len, _, ExprKind::Constructor(_)) => Expr { static_type: StaticType::INTEGER, ..result },
+        (UnaryOp::Len, _, ExprKind::Constructor(_)) => result.static_type = StaticType::INTEGER,
         (UnaryOp::Len, StaticType::Table, _) => {
-            Expr { line: operand.line, ..convert(arena, Expr { line, ..result }, Annotation::Number(NumKind::Int)) }
+            result.line = line;
+            let length = convert(arena, result, Annotation::Number(NumKind::Int));
+            length.line = operand.line;
+            return length;
         }
-        _ => result,
+        _ => {}
     }
+    result
 }
 
 /// The first value of `operand`, converted to `target`.
-pub fn convert<'a>(arena: &'a Bump, operand: Expr<'a>, target: Annotation) -> Expr<'a> {
+pub fn convert<'a>(arena: &'a Bump, operand: &'a Expr<'a>, target: Annotation) -> Node<'a> {
     let kind = match (target, operand.literal()) {
-        _ if target.fit(operand.static_type) == Fit::Always => single(arena, operand).kind,
+        _ if target.fit(operand.static_type) == Fit::Always => single(operand),
         (Annotation::Number(NumKind::Float), Some(Literal::Number(number))) => {
             ExprKind::Literal(Literal::Number(Number::Float(number.to_float())))
         }
         _ => ExprKind::Convert(arena.alloc(Conversion { operand, target })),
     };
-    Expr { kind, static_type: target.static_type(), ..operand }
+    arena.alloc(Expr { kind, static_type: target.static_type(), ..*operand })
 }
 
 /// What parentheses make of an expression.
-pub fn single<'a>(arena: &'a Bump, inner: Expr<'a>) -> Expr<'a> {
+pub fn single<'a>(inner: &'a Expr<'a>) -> ExprKind<'a> {
     match inner.kind {
         ExprKind::Vararg | ExprKind::Call(_) | ExprKind::Local(..) | ExprKind::Upvalue(..) | ExprKind::Index(_) => {
-            Expr { kind: ExprKind::Single(arena.alloc(inner)), ..inner }
+            ExprKind::Single(inner)
         }
-        _ => inner,
+        kind => kind,
     }
 }
 

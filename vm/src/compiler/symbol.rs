@@ -1,6 +1,9 @@
 //! The distinct names and string literals of a chunk.
 
-use hashbrown::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol(u32);
@@ -11,30 +14,95 @@ impl Symbol {
     }
 }
 
-#[derive(Default)]
-pub struct Symbols<'a> {
-    by_text: HashMap<&'a [u8], Symbol>,
-    texts: Vec<&'a [u8]>,
+pub const HEAD_BYTES: usize = size_of::<u128>();
+
+/// A text with its first bytes as a number, which for nearly all names is all there is to hash and compare.
+#[derive(Clone, Copy)]
+pub struct Spelling<'s> {
+    pub head: u128,
+    pub text: &'s [u8],
 }
 
-impl<'a> Symbols<'a> {
-    pub fn intern(&mut self, text: &'a [u8]) -> Symbol {
-        *self.by_text.entry(text).or_insert_with(|| {
-            self.texts.push(text);
-            Symbol(self.texts.len() as u32 - 1)
-        })
+impl<'s> Spelling<'s> {
+    /// `window` starts with the text, and has anything after it.
+    #[inline(always)]
+    pub fn new(text: &'s [u8], window: &[u8; HEAD_BYTES]) -> Self {
+        const MASKS: [u128; HEAD_BYTES + 1] = {
+            let (mut masks, mut length) = ([u128::MAX; HEAD_BYTES + 1], 0);
+            while length < HEAD_BYTES {
+                masks[length] = (1 << (8 * length)) - 1;
+                length += 1;
+            }
+            masks
+        };
+        Self { head: u128::from_le_bytes(*window) & MASKS[text.len().min(HEAD_BYTES)], text }
+    }
+
+    #[inline(always)]
+    fn is_short(self) -> bool {
+        self.text.len() <= HEAD_BYTES
+    }
+
+    #[inline(always)]
+    fn hash(self, hasher: &RandomState) -> u64 {
+        if self.is_short() { hasher.hash_one(self.head) } else { hasher.hash_one(self.text) }
+    }
+
+    #[inline(always)]
+    fn is(self, other: Self) -> bool {
+        self.head == other.head && self.text.len() == other.text.len() && (self.is_short() || self.text == other.text)
+    }
+}
+
+pub struct Symbols<'s> {
+    by_spelling: HashTable<Symbol>,
+    spellings: Vec<Spelling<'s>>,
+    hasher: RandomState,
+}
+
+impl<'s> Symbols<'s> {
+    pub fn with_capacity(count: usize) -> Self {
+        let (by_spelling, spellings) = (HashTable::with_capacity(count), Vec::with_capacity(count));
+        Self { by_spelling, spellings, hasher: RandomState::default() }
+    }
+
+    #[inline(always)]
+    pub fn intern(&mut self, text: &'s [u8]) -> Symbol {
+        let (mut window, length) = ([0; HEAD_BYTES], text.len().min(HEAD_BYTES));
+        window[..length].copy_from_slice(&text[..length]);
+        self.intern_spelling(Spelling::new(text, &window))
+    }
+
+    #[inline(always)]
+    pub fn intern_spelling(&mut self, spelling: Spelling<'s>) -> Symbol {
+        let hash = spelling.hash(&self.hasher);
+        let known = self.by_spelling.find(hash, |known| self.spellings[known.index()].is(spelling));
+        known.copied().unwrap_or_else(|| self.add(spelling, hash))
+    }
+
+    #[inline(never)]
+    fn add(&mut self, spelling: Spelling<'s>, hash: u64) -> Symbol {
+        let Self { by_spelling, spellings, hasher } = self;
+        let symbol = Symbol(spellings.len() as u32);
+        spellings.push(spelling);
+        by_spelling.insert_unique(hash, symbol, |known| spellings[known.index()].hash(hasher));
+        symbol
     }
 
     pub fn len(&self) -> usize {
-        self.texts.len()
+        self.spellings.len()
     }
 
-    pub fn text(&self, symbol: Symbol) -> &'a [u8] {
-        self.texts[symbol.index()]
+    pub fn bytes(&self) -> usize {
+        self.by_spelling.allocation_size() + self.spellings.capacity() * size_of::<Spelling>()
+    }
+
+    pub fn text(&self, symbol: Symbol) -> &'s [u8] {
+        self.spellings[symbol.index()].text
     }
 
     /// The text of a symbol that names a variable, label or type.
-    pub fn name(&self, symbol: Symbol) -> &'a str {
+    pub fn name(&self, symbol: Symbol) -> &'s str {
         str::from_utf8(self.text(symbol)).expect("names are ASCII")
     }
 }

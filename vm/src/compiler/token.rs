@@ -1,6 +1,6 @@
 //! The tokens of the language.
 
-use super::symbol::Symbol;
+use super::symbol::{Spelling, Symbol};
 use crate::number::Number;
 
 macro_rules! tokens {
@@ -18,12 +18,7 @@ macro_rules! tokens {
         }
 
         impl Token {
-            pub fn keyword(word: &[u8]) -> Option<Self> {
-                match word {
-                    $($word => Some(Self::$keyword),)*
-                    _ => None,
-                }
-            }
+            const KEYWORDS: &[(&[u8], Self)] = &[$(($word, Self::$keyword)),*];
 
             /// How an error refers to a token that is missing.
             pub fn describe(self) -> String {
@@ -53,5 +48,46 @@ tokens! {
         Equal "==" NotEqual "~=" Less "<" LessEqual "<=" Greater ">" GreaterEqual ">=" Assign "="
         OpenParen "(" CloseParen ")" OpenBrace "{" CloseBrace "}" OpenBracket "[" CloseBracket "]"
         Semicolon ";" Colon ":" DoubleColon "::" Comma "," Dot "." Concat ".." Ellipsis "..."
+    }
+}
+
+const KEYWORD_SLOTS: usize = 64;
+
+/// A perfect hash of the keywords, each of which fits a word.
+struct KeywordTable {
+    multiplier: u64,
+    slots: [(u64, Token); KEYWORD_SLOTS],
+}
+
+impl KeywordTable {
+    const fn slot(multiplier: u64, word: u64) -> usize {
+        (word.wrapping_mul(multiplier) >> (u64::BITS - KEYWORD_SLOTS.ilog2())) as usize
+    }
+
+    /// Tries multipliers until one gives each keyword its own slot.
+    const fn new() -> Self {
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let (mut multiplier, mut slots, mut placed) = (SPREAD, [(0, Token::Eof); KEYWORD_SLOTS], 0);
+        while placed < Token::KEYWORDS.len() {
+            let ((text, token), mut bytes) = (Token::KEYWORDS[placed], [0; 8]);
+            bytes.split_at_mut(text.len()).0.copy_from_slice(text);
+            let word = u64::from_le_bytes(bytes);
+            let slot = &mut slots[Self::slot(multiplier, word)];
+            if slot.0 == 0 {
+                (*slot, placed) = ((word, token), placed + 1);
+            } else {
+                (multiplier, slots, placed) = (multiplier.wrapping_mul(SPREAD), [(0, Token::Eof); KEYWORD_SLOTS], 0);
+            }
+        }
+        Self { multiplier, slots }
+    }
+}
+
+impl Token {
+    #[inline(always)]
+    pub fn keyword(word: Spelling) -> Option<Self> {
+        const TABLE: &KeywordTable = &KeywordTable::new();
+        let (keyword, token) = TABLE.slots[KeywordTable::slot(TABLE.multiplier, word.head as u64)];
+        (word.head == keyword.into()).then_some(token)
     }
 }

@@ -7,15 +7,9 @@ use super::types::{Annotation, StaticType};
 use crate::bytecode::{ArithOp, CompareOp, NumKind, Reg, UnaryOp, UpvalueId, UpvalueSource};
 use crate::number::Number;
 
-pub struct Chunk<'a> {
-    pub main: &'a Function<'a>,
-    /// The top-level locals of a REPL entry.
-    pub declared: Vec<&'a Variable>,
-}
-
 pub struct Function<'a> {
     pub first_line: u32,
-    /// The line of `end`, or of a chunk's last token.
+    /// The line of `end`.
     pub last_line: u32,
     pub params: &'a [&'a Variable],
     pub is_vararg: bool,
@@ -29,6 +23,13 @@ pub struct Capture<'a> {
     pub source: UpvalueSource,
 }
 
+impl Capture<'_> {
+    pub fn find(upvalues: &[Self], variable: &Variable) -> Option<UpvalueId> {
+        let index = upvalues.iter().position(|capture| std::ptr::eq(capture.variable, variable))?;
+        Some(UpvalueId(index as u8))
+    }
+}
+
 pub struct Variable {
     pub name: Symbol,
     pub line: u32,
@@ -37,6 +38,10 @@ pub struct Variable {
     pub storage: Cell<Storage>,
     pub captured: Cell<bool>,
     pub reassigned: Cell<bool>,
+    /// Code is generated for it before the parser has seen all its uses.
+    pub unsettled: Cell<bool>,
+    /// What it is to the last function that captured it.
+    pub latest_upvalue: Cell<UpvalueId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,6 +67,22 @@ pub enum Storage {
 }
 
 impl Variable {
+    #[inline]
+    pub fn new(name: Symbol, line: u32, annotation: Annotation, attribute: Attribute) -> Self {
+        let (storage, (captured, reassigned, unsettled, latest_upvalue)) =
+            (Cell::new(Storage::Undecided), Default::default());
+        Self { name, line, annotation, attribute, storage, captured, reassigned, unsettled, latest_upvalue }
+    }
+
+    pub fn may_be_captured(&self) -> bool {
+        self.captured.get() | self.unsettled.get()
+    }
+
+    /// Whether a call can change it.
+    pub fn may_be_volatile(&self) -> bool {
+        self.captured.get() & self.reassigned.get() | self.unsettled.get()
+    }
+
     pub fn is_const(&self) -> bool {
         self.attribute != Attribute::None
     }
@@ -87,7 +108,7 @@ pub enum Statement<'a> {
     /// Variables that are compile-time constants are left out, and so are their values.
     Local {
         variables: &'a [&'a Variable],
-        values: &'a [Expr<'a>],
+        values: &'a [&'a Expr<'a>],
         line: u32,
     },
     LocalFunction {
@@ -99,8 +120,8 @@ pub enum Statement<'a> {
         function: &'a Function<'a>,
     },
     Assign {
-        targets: &'a [Expr<'a>],
-        values: &'a [Expr<'a>],
+        targets: &'a [&'a Expr<'a>],
+        values: &'a [&'a Expr<'a>],
         line: u32,
     },
     Do(Block<'a>),
@@ -113,7 +134,7 @@ pub enum Statement<'a> {
     NumericFor(&'a ForLoop<'a>),
     GenericFor(&'a ForLoop<'a>),
     Return {
-        values: &'a [Expr<'a>],
+        values: &'a [&'a Expr<'a>],
         line: u32,
     },
     Break {
@@ -131,7 +152,7 @@ pub enum Statement<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Conditional<'a> {
-    pub condition: Expr<'a>,
+    pub condition: &'a Expr<'a>,
     pub body: Block<'a>,
 }
 
@@ -139,7 +160,7 @@ pub struct ForLoop<'a> {
     /// The hidden variables, and those that the source names.
     pub state: &'a [&'a Variable],
     pub variables: &'a [&'a Variable],
-    pub values: &'a [Expr<'a>],
+    pub values: &'a [&'a Expr<'a>],
     pub body: Block<'a>,
     /// The lines charged with entering, stepping and leaving the loop.
     pub entry_line: u32,
@@ -165,6 +186,10 @@ pub struct Expr<'a> {
     /// The offset just past the last token.
     pub end: u32,
 }
+
+/// An expression that the parser may still adjust. It is written once, where it stays: copies would stall on the narrow
+/// stores that made it.
+pub type Node<'a> = &'a mut Expr<'a>;
 
 #[derive(Clone, Copy)]
 pub enum ExprKind<'a> {
@@ -196,15 +221,15 @@ pub enum Literal {
 }
 
 pub struct Index<'a> {
-    pub table: Expr<'a>,
-    pub key: Expr<'a>,
+    pub table: &'a Expr<'a>,
+    pub key: &'a Expr<'a>,
 }
 
 pub struct Call<'a> {
     /// The function, or the receiver of a method.
-    pub callee: Expr<'a>,
+    pub callee: &'a Expr<'a>,
     pub method: Option<Symbol>,
-    pub args: &'a [Expr<'a>],
+    pub args: &'a [&'a Expr<'a>],
     pub line: u32,
 }
 
@@ -218,23 +243,23 @@ pub struct Constructor<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Field<'a> {
-    Item(Expr<'a>),
+    Item(&'a Expr<'a>),
     Keyed { key: &'a Expr<'a>, value: &'a Expr<'a> },
 }
 
 pub struct Conversion<'a> {
-    pub operand: Expr<'a>,
+    pub operand: &'a Expr<'a>,
     pub target: Annotation,
 }
 
 pub struct Unary<'a> {
-    pub operand: Expr<'a>,
+    pub operand: &'a Expr<'a>,
     pub line: u32,
 }
 
 pub struct Binary<'a> {
-    pub lhs: Expr<'a>,
-    pub rhs: Expr<'a>,
+    pub lhs: &'a Expr<'a>,
+    pub rhs: &'a Expr<'a>,
     pub line: u32,
 }
 
@@ -292,9 +317,9 @@ impl<'a> Expr<'a> {
     /// The operand that is evaluated first, for the expressions that form chains of values.
     pub fn chained_operand(&self) -> Option<&'a Expr<'a>> {
         match self.kind {
-            ExprKind::Index(index) => Some(&index.table),
-            ExprKind::Call(call) => Some(&call.callee),
-            ExprKind::Arith(_, binary) | ExprKind::Compare(_, binary) => Some(&binary.lhs),
+            ExprKind::Index(index) => Some(index.table),
+            ExprKind::Call(call) => Some(call.callee),
+            ExprKind::Arith(_, binary) | ExprKind::Compare(_, binary) => Some(binary.lhs),
             _ => None,
         }
     }

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use gc_arena::collect::Trace;
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use crate::bytecode::{
     ConstId, Constant, Function, Instr, Liveness, NumKind, Pc, Reg, Rk, Type, UpvalueId, UpvalueSource,
@@ -37,30 +38,44 @@ pub(crate) struct ProtoData {
     constants: Box<[Value]>,
     children: Box<[Proto]>,
     upvalue_variables: Box<[Rc<Variable>]>,
-    /// By index into the function's locals, for those that are captured.
-    local_variables: HashMap<usize, Rc<Variable>>,
+    local_variables: LocalVariables,
     pub(crate) body: OnceCell<Body>,
     liveness: OnceCell<Liveness>,
     pub(crate) tiering: Tiering,
+}
+
+/// The captured locals, in order, each with its index among the function's locals.
+struct LocalVariables(Box<[(usize, Rc<Variable>)]>);
+
+impl LocalVariables {
+    fn new(function: &Function) -> Self {
+        let captured = function.locals.iter().enumerate().filter(|(_, local)| local.captured);
+        let mut variables = Vec::with_capacity(captured.clone().count());
+        variables.extend(captured.map(|(index, local)| (index, Variable::new(local.reassigned))));
+        Self(variables.into())
+    }
+
+    fn get(&self, local: usize) -> Option<&Rc<Variable>> {
+        self.0.binary_search_by_key(&local, |&(index, _)| index).ok().map(|position| &self.0[position].1)
+    }
 }
 
 impl ProtoData {
     /// The bytecode and the interpreter's copy of it, so that the memory limit holds for a program that keeps loading.
     fn owned_bytes(&self) -> usize {
         /// The many small allocations of a function that has run.
-        const FIXED_BYTES: usize = 3 * size_of::<Function>();
+        const FIXED_BYTES: usize = 2 * size_of::<Function>();
         /// An instruction's share of the inline caches.
         const SITE_BYTES: usize = 48;
-        let Function { code, constants, locals, source, first_line, .. } = &*self.function;
+        let Function { code, constants, source, first_line, .. } = &*self.function;
         let texts = constants.iter().map(|constant| match constant {
             Constant::Str(text) | Constant::Data(text) => text.len(),
             _ => 0,
         });
         FIXED_BYTES
-            + code.len()
-                * (size_of::<Instr>() + size_of::<u32>() + size_of::<Exec>() + size_of::<Feedback>() + SITE_BYTES)
-            + constants.len() * (size_of::<Constant>() + size_of::<Value>())
-            + size_of_val(&**locals)
+            + self.function.bytes()
+            + code.len() * (size_of::<Exec>() + size_of::<Feedback>() + SITE_BYTES)
+            + constants.len() * size_of::<Value>()
             + texts.sum::<usize>()
             + source.as_ref().filter(|_| *first_line == 0).map_or(0, |source| source.len())
     }
@@ -130,7 +145,7 @@ impl Proto {
         if !self.liveness().ever_captured().contains(reg) {
             return None;
         }
-        self.data().local_variables.get(&self.liveness().local_in(self.function(), reg, pc)?)
+        self.data().local_variables.get(self.liveness().local_in(self.function(), reg, pc)?)
     }
 
     pub fn liveness<'a>(self) -> &'a Liveness {
@@ -170,7 +185,7 @@ impl Vm {
         shared: impl Fn(UpvalueId) -> Option<(Closure, UpvalueId)>,
         builtin: bool,
     ) -> Result<Closure, Raised> {
-        let (mut cells, mut variables) = (Vec::new(), Vec::new());
+        let (mut cells, mut variables) = (SmallVec::<[_; 2]>::new(), Vec::with_capacity(function.upvalues.len()));
         for (index, upvalue) in function.upvalues.iter().enumerate() {
             let (cell, variable) = if let Some((closure, upvalue)) = shared(UpvalueId(index as u8)) {
                 (closure.cell(upvalue), closure.proto().upvalue_variable(upvalue).clone())
@@ -206,18 +221,23 @@ impl Vm {
         builtin: bool,
         literals: &mut LongLiterals<'a>,
     ) -> Result<Proto, Raised> {
-        let constants = function.constants.iter().map(|constant| self.load_constant(constant, literals));
-        let constants = constants.collect::<Result<_, _>>()?;
-        let captured = function.locals.iter().enumerate().filter(|(_, local)| local.captured);
-        let local_variables: HashMap<_, _> =
-            captured.map(|(index, local)| (index, Variable::new(local.reassigned))).collect();
+        let mut constants = Vec::with_capacity(function.constants.len());
+        for constant in &function.constants {
+            constants.push(self.load_constant(constant, literals)?);
+        }
+        let local_variables = LocalVariables::new(function);
 
         let mut children = Vec::with_capacity(function.functions.len());
-        for (child, Definition { locals, name }) in function.functions.iter().zip(definitions(function)) {
-            let variables = child.upvalues.iter().zip(locals).map(|(upvalue, local)| match upvalue.source {
+        let mut definitions = Definitions::new(function);
+        for child in &function.functions {
+            let name = definitions.advance();
+            let variables = child.upvalues.iter().map(|upvalue| match upvalue.source {
                 UpvalueSource::Upvalue(outer) => upvalue_variables[outer.index()].clone(),
-                // The compiler drops the `Closure` of a function in dead code.
-                UpvalueSource::Local(_) => local_variables.get(&local).cloned().unwrap_or_else(|| Variable::new(true)),
+                UpvalueSource::Local(reg) => {
+                    let variable = definitions.local_in(reg).and_then(|local| local_variables.get(local));
+                    // Only a forged chunk captures what is no captured local.
+                    variable.cloned().unwrap_or_else(|| Variable::new(true))
+                }
             });
             children.push(self.new_proto(child, name, variables.collect(), builtin, literals)?);
         }
@@ -232,7 +252,7 @@ impl Vm {
             builtin,
             function: function.clone(),
             declared_name,
-            constants,
+            constants: constants.into(),
             children: children.into(),
             upvalue_variables,
             local_variables,
@@ -244,6 +264,7 @@ impl Vm {
         Ok(Proto(self.allocate(SizeClass::holding(0), head)))
     }
 
+    #[inline(always)]
     fn load_constant<'a>(&mut self, constant: &'a Constant, literals: &mut LongLiterals<'a>) -> Result<Value, Raised> {
         Ok(match constant {
             Constant::Nil => Value::NIL,
@@ -262,50 +283,54 @@ impl Vm {
 
 type Name = Rc<[u8]>;
 
-/// What the enclosing function says about a nested one.
-struct Definition {
-    /// For each upvalue, the index of the local that it captures, if it captures one.
-    locals: Vec<usize>,
-    name: Option<Name>,
+/// Walks to each `Closure` of a function. They come in the order of its nested functions, one for each.
+struct Definitions<'a> {
+    function: &'a Function,
+    next_pc: usize,
+    /// How many of the function's locals have been declared, and by register the index of the latest.
+    declared: usize,
+    latest_in: SmallVec<[u32; 32]>,
 }
 
-fn definitions(function: &Function) -> Vec<Definition> {
-    let undefined = |child: &Rc<Function>| Definition { locals: vec![usize::MAX; child.upvalues.len()], name: None };
-    let mut captures: Vec<_> = function.functions.iter().map(undefined).collect();
-    if captures.is_empty() {
-        return captures;
+impl<'a> Definitions<'a> {
+    fn new(function: &'a Function) -> Self {
+        Self { function, next_pc: 0, declared: 0, latest_in: SmallVec::new() }
     }
-    let mut latest_in = [usize::MAX; 256];
-    let mut undeclared = function.locals.iter().enumerate().peekable();
-    for (pc, instr) in function.code.iter().enumerate() {
-        let &Instr::Closure { function: child, dst } = instr else { continue };
+
+    /// Goes to the next definition, and gives the variable or field that it assigns its function to.
+    fn advance(&mut self) -> Option<Name> {
+        let Function { code, locals, constants, .. } = self.function;
+        let dst = loop {
+            let instr = code.get(self.next_pc)?;
+            self.next_pc += 1;
+            if let &Instr::Closure { dst, .. } = instr {
+                break dst;
+            }
+        };
         // A local function captures itself one instruction before its scope starts.
-        while let Some((index, local)) = undeclared.next_if(|(_, local)| local.start.index() <= pc + 1) {
-            latest_in[local.register.index()] = index;
+        while let Some(local) = locals.get(self.declared).filter(|local| local.start.index() <= self.next_pc) {
+            self.latest_in.resize(self.latest_in.len().max(local.register.index() + 1), 0);
+            self.latest_in[local.register.index()] = self.declared as u32;
+            self.declared += 1;
         }
-        captures[child as usize].name = match function.code.get(pc + 1) {
-            Some(&(Instr::SetTabUp { key, value, .. } | Instr::SetTable { key: Rk::Const(key), value, .. }))
+        match *code.get(self.next_pc)? {
+            Instr::SetTabUp { key, value, .. } | Instr::SetTable { key: Rk::Const(key), value, .. }
                 if value == Rk::Reg(dst) =>
             {
-                if let Constant::Str(name) = &function.constants[key.index()] {
+                if let Constant::Str(name) = &constants[key.index()] {
                     Some(name.clone())
                 } else {
                     None
                 }
             }
-            _ => function
-                .locals
-                .get(latest_in[dst.index()])
-                .filter(|local| local.start.index() == pc + 1)
-                .and_then(|local| local.name.clone().map(Name::from)),
-        };
-        for (local, upvalue) in
-            captures[child as usize].locals.iter_mut().zip(&function.functions[child as usize].upvalues)
-        {
-            if let UpvalueSource::Local(reg) = upvalue.source {
-                *local = latest_in[reg.index()];
+            _ => {
+                let local = &locals[self.local_in(dst)?];
+                local.name.clone().filter(|_| local.start.index() == self.next_pc).map(Name::from)
             }
         }
     }
-    captures
+
+    fn local_in(&self, reg: Reg) -> Option<usize> {
+        self.latest_in.get(reg.index()).map(|&local| local as usize)
+    }
 }

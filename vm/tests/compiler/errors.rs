@@ -105,6 +105,13 @@ fn a_memory_budget_counts_tokens_and_not_text() {
 }
 
 #[test]
+fn a_memory_budget_counts_the_tree_of_one_batch_only() {
+    let source = "entry { id = 1, name = 'x' }\n".repeat(100_000);
+    assert!(compile_within(source.as_bytes(), b"=t", 32 << 20).is_ok());
+    assert_eq!(compile_within(source.as_bytes(), b"=t", 12 << 20).unwrap_err().to_string(), "not enough memory");
+}
+
+#[test]
 fn chunk_names_are_cut_to_fit() {
     let short = |name: &str| String::from_utf8(short_source(name.as_bytes())).unwrap();
     assert_eq!(short("a\nb"), r#"[string "a..."]"#);

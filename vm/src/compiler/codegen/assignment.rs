@@ -6,7 +6,7 @@ use super::Generator;
 use super::expression::Slot;
 use crate::bytecode::{Access, Instr, NumKind, Reg, Rk, UpvalueId};
 use crate::compiler::error::Result;
-use crate::compiler::tree::{Attribute, Expr, ExprKind, Variable};
+use crate::compiler::tree::{Attribute, Capture, Expr, ExprKind, Variable};
 use crate::compiler::types::{Annotation, Fit, StaticType};
 
 /// The target of an assignment, ready to be stored to.
@@ -18,7 +18,7 @@ enum Place<'a> {
 }
 
 impl Generator<'_, '_, '_> {
-    pub(super) fn declare(&mut self, variables: &[&Variable], values: &[Expr], line: u32) -> Result<()> {
+    pub(super) fn declare(&mut self, variables: &[&Variable], values: &[&Expr], line: u32) -> Result<()> {
         let first = self.free;
         self.push_adjusted(values, variables.len(), line)?;
         let open_value = values.last().filter(|last| last.is_multi_valued());
@@ -62,12 +62,11 @@ impl Generator<'_, '_, '_> {
     /// The upvalue that holds a top-level local of a REPL entry.
     fn entry_upvalue(&self, variable: &Variable) -> Option<UpvalueId> {
         variable.entry_index()?;
-        let index = self.captures.iter().position(|capture| std::ptr::eq(capture.variable, variable))?;
-        Some(UpvalueId(index as u8))
+        Capture::find(self.chunk.parser.scopes.upvalues(), variable)
     }
 
     /// Evaluates a whole list, and leaves exactly `wanted` values pushed.
-    pub(super) fn push_adjusted(&mut self, values: &[Expr], wanted: usize, line: u32) -> Result<()> {
+    pub(super) fn push_adjusted(&mut self, values: &[&Expr], wanted: usize, line: u32) -> Result<()> {
         let end = self.free.index() + wanted;
         for (index, value) in values.iter().enumerate() {
             if index + 1 == values.len() && value.is_multi_valued() {
@@ -96,7 +95,7 @@ impl Generator<'_, '_, '_> {
     }
 
     /// Evaluates all targets and values, then stores from right to left.
-    pub(super) fn assign(&mut self, targets: &[Expr], values: &[Expr], line: u32) -> Result<()> {
+    pub(super) fn assign(&mut self, targets: &[&Expr], values: &[&Expr], line: u32) -> Result<()> {
         let mut places = SmallVec::<[Place; 4]>::new();
         for (index, target) in targets.iter().enumerate() {
             places.push(self.place(target, &targets[index + 1..])?);
@@ -118,7 +117,7 @@ impl Generator<'_, '_, '_> {
     }
 
     /// Evaluates a target's table and key. Those that the `stored_first` targets would change are copied.
-    fn place<'a>(&mut self, target: &Expr<'a>, stored_first: &[Expr]) -> Result<Place<'a>> {
+    fn place<'a>(&mut self, target: &Expr<'a>, stored_first: &[&Expr]) -> Result<Place<'a>> {
         let index = match target.kind {
             ExprKind::Local(reg, variable) => return Ok(Place::Local(reg, variable)),
             ExprKind::Upvalue(upvalue, variable) => return Ok(Place::Upvalue(upvalue, variable)),
@@ -129,7 +128,7 @@ impl Generator<'_, '_, '_> {
             |upvalue| stored_first.iter().any(|other| matches!(other.kind, ExprKind::Upvalue(id, _) if id == upvalue));
         Ok(Place::Slot(match self.slot(index, None)? {
             Slot::OfUpvalue { upvalue, key } if changes(upvalue) => {
-                Slot::OfRegister { table: self.push(&index.table)?, key: Rk::Const(key), access: Access::Field }
+                Slot::OfRegister { table: self.push(index.table)?, key: Rk::Const(key), access: Access::Field }
             }
             Slot::OfRegister { table, mut key, access } if !stored_first.is_empty() => {
                 if let Rk::Reg(reg) = &mut key {
@@ -141,7 +140,7 @@ impl Generator<'_, '_, '_> {
         }))
     }
 
-    fn preserve(&mut self, src: Reg, targets: &[Expr], line: u32) -> Result<Reg> {
+    fn preserve(&mut self, src: Reg, targets: &[&Expr], line: u32) -> Result<Reg> {
         if !targets.iter().any(|target| matches!(target.kind, ExprKind::Local(reg, _) if reg == src)) {
             return Ok(src);
         }
@@ -157,7 +156,7 @@ impl Generator<'_, '_, '_> {
         match place {
             Place::Local(dst, variable)
                 if is_one_step
-                    && !variable.captured.get()
+                    && !variable.may_be_captured()
                     && variable.annotation.fit(value.static_type) == Fit::Always =>
             {
                 self.evaluate(value, dst)

@@ -33,7 +33,7 @@ impl Generator<'_, '_, '_> {
         let mut settled = Jumps::new();
         self.left_operands(op, binary, Some(dst), &mut settled)?;
         let is_deferred = matches!(binary.rhs.kind, ExprKind::Literal(_) | ExprKind::Local(..));
-        self.evaluate(&Expr { line: if is_deferred { line } else { binary.rhs.line }, ..binary.rhs }, dst)?;
+        self.evaluate(&Expr { line: if is_deferred { line } else { binary.rhs.line }, ..*binary.rhs }, dst)?;
         self.land(settled);
         Ok(())
     }
@@ -63,16 +63,16 @@ impl Generator<'_, '_, '_> {
             }
             (ExprKind::Logical(op, binary), _) if op.decisive() == exit.truth => {
                 self.left_operands(op, binary, exit.keep, jumps)?;
-                self.branch(&binary.rhs, exit, jumps)?;
+                self.branch(binary.rhs, exit, jumps)?;
             }
             (ExprKind::Logical(op, binary), _) => {
                 let mut settled = Jumps::new();
                 self.left_operands(op, binary, None, &mut settled)?;
-                self.branch(&binary.rhs, exit, jumps)?;
+                self.branch(binary.rhs, exit, jumps)?;
                 self.land(settled);
             }
             (ExprKind::Unary(UnaryOp::Not, unary), None) => {
-                self.branch(&unary.operand, Exit { truth: !exit.truth, ..exit }, jumps)?;
+                self.branch(unary.operand, Exit { truth: !exit.truth, ..exit }, jumps)?;
             }
             (ExprKind::Compare(comparison, binary), None) => {
                 jumps.push(self.compare(comparison, binary, None, exit.truth)?)
@@ -110,10 +110,10 @@ impl Generator<'_, '_, '_> {
         while let ExprKind::Logical(inner_op, inner) = link.lhs.kind
             && inner_op == op
         {
-            tests.push((&inner.rhs, link.line));
+            tests.push((inner.rhs, link.line));
             link = inner;
         }
-        tests.push((&link.lhs, link.line));
+        tests.push((link.lhs, link.line));
         let truth = op.decisive();
         tests
             .into_iter()
@@ -125,26 +125,26 @@ impl Generator<'_, '_, '_> {
     fn compare(&mut self, comparison: Comparison, binary: &Binary, chained: Chained, truth: bool) -> Result<Pc> {
         let Comparison { op, swapped, negated } = comparison;
         let (kinds, lhs, rhs) = match self.operands(binary, chained)? {
-            (lhs, rhs) if swapped => (operand_kinds(&binary.rhs, &binary.lhs), rhs, lhs),
-            (lhs, rhs) => (operand_kinds(&binary.lhs, &binary.rhs), lhs, rhs),
+            (lhs, rhs) if swapped => (operand_kinds(binary.rhs, binary.lhs), rhs, lhs),
+            (lhs, rhs) => (operand_kinds(binary.lhs, binary.rhs), lhs, rhs),
         };
         self.emit(Instr::Compare { op, kinds, expect: truth != negated, lhs, rhs }, binary.line);
         Ok(self.jump(binary.line))
     }
 }
 
-/// Sends each jump that leads to another straight to the last one's target. The `kept` ones are not bypassed, nor is
-/// one that heads a loop, so that loops keep their one entrance.
-pub fn thread_jumps(code: &mut [Instr], mut kept: Jumps) {
-    for (index, instr) in code.iter().enumerate() {
-        match *instr {
-            Instr::Jump { target } if target.index() <= index => kept.push(target),
+/// Sends each of `jumps` that leads to another straight to the last one's target. The `kept` ones are not
+/// bypassed, nor is one that heads a loop, so that loops keep their one entrance.
+pub fn thread_jumps(code: &mut [Instr], jumps: &[Pc], mut kept: Jumps) {
+    for &jump in jumps {
+        match code[jump.index()] {
+            Instr::Jump { target } if target <= jump => kept.push(target),
             _ => {}
         }
     }
     kept.sort_unstable();
     // Going backwards, a forward jump finds its successor already threaded.
-    for index in (0..code.len()).rev() {
+    for index in jumps.iter().rev().map(|jump| jump.index()) {
         if let Instr::Jump { target } = code[index]
             && let onward @ Instr::Jump { .. } = code[target.index()]
             && kept.binary_search(&target).is_err()

@@ -21,23 +21,32 @@ pub enum Slot {
 }
 
 impl Generator<'_, '_, '_> {
-    /// Evaluates into a new temporary. A chain is walked from its far end, so that its length needs no recursion.
+    /// Evaluates into a new temporary.
     pub(super) fn push(&mut self, expr: &Expr) -> Result<Reg> {
-        let dst = self.free;
+        match expr.chained_operand() {
+            Some(inner) if inner.chained_operand().is_some() => self.push_chain(expr),
+            _ => self.push_link(expr, None),
+        }
+    }
+
+    /// A chain is walked from its far end, so that its length needs no recursion.
+    fn push_chain(&mut self, expr: &Expr) -> Result<Reg> {
         let (mut links, mut link) = (SmallVec::<[&Expr; 8]>::new(), expr);
         while let Some(inner) = link.chained_operand().filter(|inner| inner.chained_operand().is_some()) {
             links.push(link);
             link = inner;
         }
-        let mut chained = None;
-        loop {
-            self.evaluate_link(link, chained, dst)?;
-            self.free = dst;
-            self.source_offset = link.end;
-            chained = Some(self.reserve(1)?);
-            let Some(outer) = links.pop() else { return Ok(dst) };
-            link = outer;
-        }
+        let first = self.push_link(link, None)?;
+        links.iter().rev().try_fold(first, |chained, link| self.push_link(link, Some(chained)))
+    }
+
+    #[inline(always)]
+    fn push_link(&mut self, link: &Expr, chained: Chained) -> Result<Reg> {
+        let dst = chained.unwrap_or(self.free);
+        self.evaluate_link(link, chained, dst)?;
+        self.free = dst;
+        self.source_offset = link.end;
+        self.reserve(1)
     }
 
     /// Evaluates into some register: a local's own, or a new temporary.
@@ -90,7 +99,7 @@ impl Generator<'_, '_, '_> {
             }
             ExprKind::Convert(Conversion { operand, target }) => self.evaluate_as(operand, *target, dst)?,
             ExprKind::Unary(op, unary) => {
-                let src = self.register(&unary.operand)?;
+                let src = self.register(unary.operand)?;
                 self.emit(Instr::Unary { op, dst, src }, unary.line);
             }
             ExprKind::Arith(op, binary) => self.arith(op, binary, chained, dst)?,
@@ -111,14 +120,14 @@ impl Generator<'_, '_, '_> {
     }
 
     pub(super) fn operands(&mut self, binary: &Binary, chained: Chained) -> Result<(Rk, Rk)> {
-        let lhs = chained.map_or_else(|| self.operand(&binary.lhs), |reg| Ok(Rk::Reg(reg)))?;
-        Ok((lhs, self.operand(&binary.rhs)?))
+        let lhs = chained.map_or_else(|| self.operand(binary.lhs), |reg| Ok(Rk::Reg(reg)))?;
+        Ok((lhs, self.operand(binary.rhs)?))
     }
 
     fn arith(&mut self, op: ArithOp, binary: &Binary, chained: Chained, dst: Reg) -> Result<()> {
         use NumKind::{Float, Int};
         let (lhs, rhs) = self.operands(binary, chained)?;
-        let (kinds, lhs, rhs) = match (op, operand_kinds(&binary.lhs, &binary.rhs)) {
+        let (kinds, lhs, rhs) = match (op, operand_kinds(binary.lhs, binary.rhs)) {
             (ArithOp::Add | ArithOp::Mul, OperandKinds::Known(Int, Float)) => {
                 (OperandKinds::Known(Float, Int), rhs, lhs)
             }
@@ -132,12 +141,12 @@ impl Generator<'_, '_, '_> {
     }
 
     fn concat(&mut self, mut binary: &Binary, dst: Reg) -> Result<()> {
-        let first = self.push(&binary.lhs)?;
+        let first = self.push(binary.lhs)?;
         while let ExprKind::Concat(rest) = binary.rhs.kind {
-            self.push(&rest.lhs)?;
+            self.push(rest.lhs)?;
             binary = rest;
         }
-        let last = self.push(&binary.rhs)?;
+        let last = self.push(binary.rhs)?;
         self.emit(Instr::Concat { dst, first, last }, binary.line);
         Ok(())
     }
@@ -146,12 +155,12 @@ impl Generator<'_, '_, '_> {
         let access = access(table.static_type, key);
         let (table, key) = match (table.kind, key.string(), chained) {
             (ExprKind::Upvalue(upvalue, _), Some(name), _) => {
-                return Ok(Slot::OfUpvalue { upvalue, key: self.constant(Literal::Str(name)) });
+                return Ok(Slot::OfUpvalue { upvalue, key: self.string_constant(name) });
             }
             // Like a local, an upvalue is read after its key has been evaluated.
             (ExprKind::Upvalue(..), ..) => {
                 let key_operand = self.operand(key)?;
-                (self.push(&Expr { line: key.line, ..*table })?, key_operand)
+                (self.push(&Expr { line: key.line, ..**table })?, key_operand)
             }
             (.., Some(table)) => (table, self.operand(key)?),
             (.., None) => (self.register(table)?, self.operand(key)?),
@@ -171,27 +180,23 @@ impl Generator<'_, '_, '_> {
     pub(super) fn prepare_call(&mut self, call: &Call, chained: Chained) -> Result<(Reg, Count)> {
         let func = chained.unwrap_or(self.free);
         if let Some(name) = call.method {
-            let mut table = chained.map_or_else(|| self.register(&call.callee), Ok)?;
+            let mut table = chained.map_or_else(|| self.register(call.callee), Ok)?;
             self.free = func;
             self.reserve(2)?;
             // An `__index` handler could assign to the variable, and the receiver is its value from before.
-            if self
-                .active
-                .get(table.index())
-                .is_some_and(|active| active.captured && self.output.locals[active.local].reassigned)
-            {
+            if self.active.get(table.index()).is_some_and(|active| active.is_volatile) {
                 self.emit(Instr::Move { dst: func, src: std::mem::replace(&mut table, func) }, call.callee.line);
             }
-            let (key, access) = (self.constant(Literal::Str(name)), field_access(call.callee.static_type));
+            let (key, access) = (self.string_constant(name), field_access(call.callee.static_type));
             self.emit(Instr::Method { dst: func, table, key, access }, call.callee.line);
         } else if chained.is_none() {
-            self.push(&call.callee)?;
+            self.push(call.callee)?;
         }
         Ok((func, self.push_list(call.args, func.plus(1))?))
     }
 
     /// Pushes all the values of a list, and counts the registers from `first` up.
-    pub(super) fn push_list(&mut self, values: &[Expr], first: Reg) -> Result<Count> {
+    pub(super) fn push_list(&mut self, values: &[&Expr], first: Reg) -> Result<Count> {
         for (index, value) in values.iter().enumerate() {
             if index + 1 == values.len() && value.is_multi_valued() {
                 self.push_several(value, None)?;
@@ -258,8 +263,8 @@ impl Generator<'_, '_, '_> {
 
     /// Calls the function that a data constant loads as.
     fn data(&mut self, records: &[u8], static_type: StaticType, line: u32) -> Result<Reg> {
-        let (func, constant) = (self.reserve(1)?, ConstId(self.output.constants.len() as u32));
-        self.output.constants.push(Constant::Data(records.into()));
+        let (func, constant) = (self.reserve(1)?, ConstId(self.draft.constants.len() as u32));
+        self.draft.constants.push(Constant::Data(records.into()));
         self.emit(Instr::LoadK { dst: func, constant }, line);
         if let StaticType::Array(kind) = static_type {
             let dst = self.reserve(1)?;

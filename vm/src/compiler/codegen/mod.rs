@@ -5,47 +5,83 @@
 
 mod assignment;
 mod branch;
+mod draft;
 mod expression;
 mod statement;
 
 use std::rc::Rc;
 
-use hashbrown::HashMap;
+use bumpalo::Bump;
+use smallvec::SmallVec;
 
-use super::error::{FaultKind, Result};
-use super::lexer::Lexer;
+use super::error::{Fault, FaultKind, Result};
+use super::parser::{Batch, ChunkParser};
 use super::symbol::Symbol;
 use super::token::Token;
-use super::tree::{self, Attribute, Capture, Literal, Variable};
+use super::tree::{self, Attribute, Capture, Literal, Storage, Variable};
 use super::types::Annotation;
-use crate::bytecode::{Check, ConstId, Constant, Count, Function, Instr, Local, Pc, Reg, Upvalue};
+use crate::bytecode::{Check, ConstId, Constant, Count, Function, Instr, Local, Pc, Reg, Type, Upvalue};
 use crate::number::Number;
 use branch::Jumps;
+use draft::{ConstantKey, Draft};
 use statement::{LabelState, Loop};
 
 const MAX_FRAME_SLOTS: usize = 254;
 
-pub fn generate(main: &tree::Function, lexer: &mut Lexer, chunk_name: &[u8]) -> Result<Rc<Function>> {
-    let (strings, names) = (vec![None; lexer.symbols.len()], HashMap::new());
-    Generator::function(main, &mut Chunk { lexer, name: chunk_name.into(), strings, names })
+/// The tree and the code of the densest source, such as a long list of numbers.
+const BYTES_PER_TOKEN: usize = 80;
+
+/// Generates the main function while `parser` reads it, in not much more than `max_bytes` of memory.
+pub fn generate(parser: &mut ChunkParser, chunk_name: &[u8], max_bytes: usize) -> Result<Rc<Function>> {
+    parser.lexer.tokens_left = max_bytes / BYTES_PER_TOKEN;
+    parser.start()?;
+    let mut arena = Bump::with_capacity(parser.lexer.bytes_left().clamp(256, 32 << 10) * 12);
+    let mut chunk = Chunk { parser, name: chunk_name.into(), texts: Vec::new(), finished_bytes: 0, batches: 0 };
+    let mut main = Generator::new(&mut chunk);
+    let last = loop {
+        let Batch { block, is_last } = main.chunk.parser.batch(&arena)?;
+        main.chunk.texts.resize_with(main.chunk.parser.lexer.symbols.len(), Texts::default);
+        main.update_locals();
+        main.statements(block)?;
+        if is_last {
+            break block;
+        }
+        arena.reset();
+        main.prepare_next_batch(max_bytes);
+    };
+    let upvalues = arena.alloc_slice_copy(main.chunk.parser.scopes.upvalues());
+    Ok(main.finish(&tree::Function {
+        first_line: 0,
+        last_line: last.last_line,
+        params: &[],
+        is_vararg: true,
+        upvalues,
+        body: last,
+    }))
 }
 
 /// What the functions of a chunk share.
 struct Chunk<'c, 's> {
-    lexer: &'c mut Lexer<'s>,
+    parser: &'c mut ChunkParser<'s>,
     name: Rc<[u8]>,
-    /// By symbol, so that equal literals are one allocation.
-    strings: Vec<Option<Rc<[u8]>>>,
-    names: HashMap<Symbol, Rc<str>>,
+    /// By symbol, so that equal literals and names are one allocation.
+    texts: Vec<Texts>,
+    finished_bytes: usize,
+    batches: usize,
+}
+
+#[derive(Default)]
+struct Texts {
+    string: Option<Rc<[u8]>>,
+    name: Option<Rc<str>>,
 }
 
 struct Generator<'g, 'c, 's> {
     chunk: &'g mut Chunk<'c, 's>,
-    captures: &'g [Capture<'g>],
-    output: Function,
-    constant_ids: HashMap<ConstantKey, ConstId>,
+    draft: Box<Draft>,
+    frame_slots: u8,
     /// The locals in scope, by register.
-    active: Vec<Active>,
+    active: SmallVec<[Active; 12]>,
     free: Reg,
     /// Where the latest expression ends in the source, for the error about registers.
     source_offset: u32,
@@ -57,101 +93,124 @@ struct Generator<'g, 'c, 's> {
     labels: Vec<LabelState>,
 }
 
+#[derive(Clone, Copy)]
 struct Active {
     /// An index into the function's locals.
-    local: usize,
+    local: u32,
     captured: bool,
+    /// A call can change it.
+    is_volatile: bool,
     to_be_closed: bool,
 }
 
-/// A constant by its bits, since `0`, `0.0` and `-0.0` are equal but not interchangeable.
-#[derive(PartialEq, Eq, Hash)]
-enum ConstantKey {
-    Nil,
-    Bool(bool),
-    Int(i64),
-    Float(u64),
-    Str(Symbol),
-}
-
 impl Chunk<'_, '_> {
+    #[inline(always)]
     fn name_of(&mut self, variable: &Variable) -> Option<Rc<str>> {
-        let name = self.names.entry(variable.name).or_insert_with(|| self.lexer.symbols.name(variable.name).into());
-        Some(name.clone())
+        let name = &mut self.texts[variable.name.index()].name;
+        Some(name.get_or_insert_with(|| self.parser.lexer.symbols.name(variable.name).into()).clone())
     }
 
-    fn string(&mut self, symbol: Symbol) -> Rc<[u8]> {
-        self.strings[symbol.index()].get_or_insert_with(|| self.lexer.symbols.text(symbol).into()).clone()
+    #[inline(always)]
+    fn string(&mut self, symbol: Symbol) -> &Rc<[u8]> {
+        self.texts[symbol.index()].string.get_or_insert_with(|| self.parser.lexer.symbols.text(symbol).into())
+    }
+
+    #[inline(always)]
+    fn type_of(&self, variable: &Variable) -> Type {
+        variable.annotation.to_type(&self.parser.lexer.symbols)
+    }
+
+    /// About how much memory the finished functions and the parser hold.
+    fn bytes(&self) -> usize {
+        self.finished_bytes + self.parser.bytes() + self.texts.capacity() * 2 * size_of::<Texts>()
     }
 }
 
 impl<'g, 'c, 's> Generator<'g, 'c, 's> {
-    fn function(function: &tree::Function<'g>, chunk: &'g mut Chunk<'c, 's>) -> Result<Rc<Function>> {
-        let mut generator = Self::new(function, chunk);
-        generator.reserve(function.params.len())?;
-        generator.activate(function.params);
-        for (index, param) in function.params.iter().enumerate() {
-            generator.convert(Reg(index as u8), param.annotation, param.line);
-        }
-        generator.statements(function.body)?;
-        generator.emit(Instr::Return { first: Reg(0), count: Count::Fixed(0) }, function.last_line);
-        generator.deactivate(Reg(0));
-        branch::thread_jumps(&mut generator.output.code, generator.constant_tests);
-        Ok(Rc::new(generator.output))
+    #[inline(always)]
+    fn new(chunk: &'g mut Chunk<'c, 's>) -> Self {
+        let (active, free, source_offset, last_target, constant_tests, loops, labels) = Default::default();
+        let draft = Draft::new();
+        Self { chunk, draft, frame_slots: 2, active, free, source_offset, last_target, constant_tests, loops, labels }
     }
 
-    fn new(function: &tree::Function<'g>, chunk: &'g mut Chunk<'c, 's>) -> Self {
-        let upvalues = function.upvalues.iter().map(|capture| Upvalue {
-            name: chunk.name_of(capture.variable),
-            source: capture.source,
-            annotation: capture.variable.annotation.to_type(&chunk.lexer.symbols),
+    fn closure(&mut self, function: &tree::Function, dst: Reg) -> Result<()> {
+        let mut nested = Generator::new(self.chunk);
+        nested.reserve(function.params.len())?;
+        nested.activate(function.params);
+        for (index, param) in function.params.iter().enumerate() {
+            nested.convert(Reg(index as u8), param.annotation, param.line);
+        }
+        nested.statements(function.body)?;
+        let index = self.draft.functions.len() as u32;
+        self.draft.functions.push(nested.finish(function));
+        self.emit(Instr::Closure { dst, function: index }, function.last_line);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn finish(mut self, function: &tree::Function) -> Rc<Function> {
+        self.emit(Instr::Return { first: Reg(0), count: Count::Fixed(0) }, function.last_line);
+        self.deactivate(Reg(0));
+        let Self { chunk, mut draft, frame_slots, constant_tests, .. } = self;
+        branch::thread_jumps(&mut draft.code, &draft.jumps, constant_tests);
+        let upvalues = function.upvalues.iter().map(|&Capture { variable, source }| Upvalue {
+            name: chunk.name_of(variable),
+            source,
+            annotation: chunk.type_of(variable),
         });
-        let output = Function {
+        let output = Rc::new(Function {
             upvalues: upvalues.collect(),
             source: Some(chunk.name.clone()),
             first_line: function.first_line,
             last_line: if function.first_line == 0 { 0 } else { function.last_line },
             params: function.params.len() as u8,
             is_vararg: function.is_vararg,
-            frame_slots: 2,
-            code: Vec::new(),
-            lines: Vec::new(),
-            constants: Vec::new(),
-            locals: Vec::new(),
-            functions: Vec::new(),
-        };
-        let (constant_ids, active, free, source_offset, last_target, constant_tests, loops, labels) =
-            Default::default();
-        Self {
-            chunk,
-            captures: function.upvalues,
-            output,
-            constant_ids,
-            active,
-            free,
-            source_offset,
-            last_target,
-            constant_tests,
-            loops,
-            labels,
+            frame_slots,
+            code: draft::take(&mut draft.code),
+            lines: draft::take(&mut draft.lines),
+            constants: draft::take(&mut draft.constants),
+            locals: draft::take(&mut draft.locals),
+            functions: draft::take(&mut draft.functions),
+        });
+        draft.recycle();
+        chunk.finished_bytes += output.bytes();
+        output
+    }
+
+    fn prepare_next_batch(&mut self, max_bytes: usize) {
+        let room = |this: &Self| max_bytes.saturating_sub(this.draft.bytes() + this.chunk.bytes());
+        let lexer = &self.chunk.parser.lexer;
+        let factor = (lexer.bytes_left() + lexer.bytes_left() / 8) / lexer.previous.offset;
+        if self.draft.bytes().saturating_mul(factor) < room(self) / 2 && self.chunk.batches == 0 {
+            self.draft.expect_growth(factor + 1);
+        }
+        self.chunk.batches += 1;
+        self.draft.limit_constant_search();
+        self.chunk.parser.lexer.tokens_left = room(self) / BYTES_PER_TOKEN;
+    }
+
+    /// Records how the latest batch uses the main function's locals from earlier ones.
+    fn update_locals(&mut self) {
+        for variable in self.chunk.parser.scopes.locals().filter(|variable| variable.unsettled.get()) {
+            if let Storage::Register(reg) = variable.storage.get()
+                && let Some(active) = self.active.get(reg.index())
+            {
+                let local = &mut self.draft.locals[active.local as usize];
+                (local.captured, local.reassigned) = (variable.captured.get(), variable.reassigned.get());
+            }
         }
     }
 
-    fn closure(&mut self, function: &tree::Function, dst: Reg) -> Result<()> {
-        let index = self.output.functions.len() as u32;
-        self.output.functions.push(Generator::function(function, self.chunk)?);
-        self.emit(Instr::Closure { dst, function: index }, function.last_line);
-        Ok(())
-    }
-
     fn pc(&self) -> Pc {
-        Pc(self.output.code.len() as u32)
+        Pc(self.draft.code.len() as u32)
     }
 
+    #[inline(always)]
     fn emit(&mut self, instr: Instr, line: u32) -> Pc {
         let pc = self.pc();
-        self.output.code.push(instr);
-        self.output.lines.push(line);
+        self.draft.code.push(instr);
+        self.draft.lines.push(line);
         pc
     }
 
@@ -164,7 +223,7 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
     /// Clears registers that are already known to fit the frame, by extending the previous instruction if possible.
     fn load_nil(&mut self, first: Reg, count: u8, line: u32) {
         let may_extend = self.last_target < self.pc() && self.is_temporary(first);
-        match self.output.code.last_mut() {
+        match self.draft.code.last_mut() {
             Some(Instr::LoadNil { first: earlier, count: total }) if may_extend && earlier.plus(*total) == first => {
                 *total += count;
             }
@@ -172,24 +231,24 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
         }
     }
 
+    #[inline(always)]
     fn constant(&mut self, literal: Literal) -> ConstId {
-        let key = match literal {
-            Literal::Nil => ConstantKey::Nil,
-            Literal::Bool(value) => ConstantKey::Bool(value),
-            Literal::Number(Number::Int(int)) => ConstantKey::Int(int),
-            Literal::Number(Number::Float(float)) => ConstantKey::Float(float.to_bits()),
-            Literal::Str(symbol) => ConstantKey::Str(symbol),
-        };
-        *self.constant_ids.entry(key).or_insert_with(|| {
-            self.output.constants.push(match literal {
-                Literal::Nil => Constant::Nil,
-                Literal::Bool(value) => Constant::Bool(value),
-                Literal::Number(Number::Int(int)) => Constant::Int(int),
-                Literal::Number(Number::Float(float)) => Constant::Float(float),
-                Literal::Str(symbol) => Constant::Str(self.chunk.string(symbol)),
-            });
-            ConstId(self.output.constants.len() as u32 - 1)
-        })
+        match literal {
+            Literal::Nil => self.scalar_constant(Constant::Nil),
+            Literal::Bool(value) => self.scalar_constant(Constant::Bool(value)),
+            Literal::Number(Number::Int(int)) => self.scalar_constant(Constant::Int(int)),
+            Literal::Number(Number::Float(float)) => self.scalar_constant(Constant::Float(float)),
+            Literal::Str(symbol) => self.string_constant(symbol),
+        }
+    }
+
+    fn scalar_constant(&mut self, constant: Constant) -> ConstId {
+        self.draft.constant(ConstantKey::of(&constant), || constant)
+    }
+
+    fn string_constant(&mut self, symbol: Symbol) -> ConstId {
+        let text = self.chunk.string(symbol);
+        self.draft.constant(ConstantKey::of_string(text), || Constant::Str(text.clone()))
     }
 
     fn check_for(&mut self, annotation: Annotation) -> Option<Check> {
@@ -211,19 +270,25 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
     }
 
     /// Takes `count` registers from the top of the stack, and gives the first.
+    #[inline(always)]
     fn reserve(&mut self, count: usize) -> Result<Reg> {
         let (first, slots) = (self.free, self.free.index() + count);
         if slots > MAX_FRAME_SLOTS {
-            self.chunk.lexer.rewind(self.source_offset as usize)?;
-            if self.chunk.lexer.token == Token::Comma {
-                self.chunk.lexer.advance()?;
-            }
-            let fault = self.chunk.lexer.fault_near_token("function or expression needs too many registers");
-            return Err(fault.of_kind(FaultKind::Invalid));
+            return Err(self.too_many_registers()?);
         }
         self.free = Reg(slots as u8);
-        self.output.frame_slots = self.output.frame_slots.max(self.free.0);
+        self.frame_slots = self.frame_slots.max(self.free.0);
         Ok(first)
+    }
+
+    #[cold]
+    fn too_many_registers(&mut self) -> Result<Box<Fault>> {
+        let lexer = &mut self.chunk.parser.lexer;
+        lexer.rewind(self.source_offset as usize)?;
+        if lexer.token == Token::Comma {
+            lexer.advance()?;
+        }
+        Ok(lexer.fault_near_token("function or expression needs too many registers").of_kind(FaultKind::Invalid))
     }
 
     /// The first register that holds no local.
@@ -243,22 +308,28 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
                 register: self.level(),
                 start: self.pc(),
                 end: self.pc(),
-                annotation: variable.annotation.to_type(&self.chunk.lexer.symbols),
+                annotation: self.chunk.type_of(variable),
                 captured: variable.captured.get(),
                 reassigned: variable.reassigned.get(),
             };
             let to_be_closed = matches!(variable.attribute, Attribute::Close | Attribute::Deferred);
-            self.active.push(Active { local: self.output.locals.len(), captured: local.captured, to_be_closed });
-            self.output.locals.push(local);
+            self.active.push(Active {
+                local: self.draft.locals.len() as u32,
+                captured: variable.may_be_captured(),
+                is_volatile: variable.may_be_volatile(),
+                to_be_closed,
+            });
+            self.draft.locals.push(local);
         }
     }
 
     /// Ends the scope of the locals from `level` up.
     fn deactivate(&mut self, level: Reg) {
         let end = self.pc();
-        for active in self.active.drain(level.index()..) {
-            self.output.locals[active.local].end = end;
+        for active in &self.active[level.index()..] {
+            self.draft.locals[active.local as usize].end = end;
         }
+        self.active.truncate(level.index());
         self.free = level;
     }
 
@@ -281,7 +352,13 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
 
     /// Emits a jump whose target is to be set.
     fn jump(&mut self, line: u32) -> Pc {
-        self.emit(Instr::Jump { target: Pc(0) }, line)
+        self.jump_to(Pc(0), line)
+    }
+
+    fn jump_to(&mut self, target: Pc, line: u32) -> Pc {
+        let jump = self.emit(Instr::Jump { target }, line);
+        self.draft.jumps.push(jump);
+        jump
     }
 
     /// The position of the next instruction, as the target of a jump.
@@ -292,7 +369,7 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
 
     fn aim(&mut self, jumps: &[Pc], target: Pc) {
         for jump in jumps {
-            self.output.code[jump.index()] = Instr::Jump { target };
+            self.draft.code[jump.index()] = Instr::Jump { target };
         }
     }
 

@@ -110,7 +110,7 @@ impl Generator<'_, '_, '_> {
         let exits = self.jump_if(condition, false)?;
         self.begin_loop();
         self.block(*body)?;
-        self.emit(Instr::Jump { target: head }, body.last_line);
+        self.jump_to(head, body.last_line);
         self.land(exits);
         self.end_loop();
         Ok(())
@@ -123,7 +123,7 @@ impl Generator<'_, '_, '_> {
         if self.needs_close(level) {
             let exits = self.jump_if(condition, true)?;
             self.close(level, condition.line);
-            self.emit(Instr::Jump { target: head }, condition.line);
+            self.jump_to(head, condition.line);
             self.land(exits);
         } else {
             let repeats = self.jump_if(condition, false)?;
@@ -144,7 +144,7 @@ impl Generator<'_, '_, '_> {
         };
         let prepare = self.for_body(node)?;
         self.emit(Instr::ForLoop { base, step, body: prepare.plus(1) }, node.step_line);
-        self.output.code[prepare.index()] = Instr::ForPrep { base, step, exit: self.target_here() };
+        self.draft.code[prepare.index()] = Instr::ForPrep { base, step, exit: self.target_here() };
         self.end_loop();
         self.deactivate(base);
         Ok(())
@@ -156,7 +156,7 @@ impl Generator<'_, '_, '_> {
         // The iterator is called in the three registers after the loop's state.
         self.free = self.reserve(3)?;
         let prepare = self.for_body(node)?;
-        self.output.code[prepare.index()] = Instr::TForPrep { base, call: self.target_here() };
+        self.draft.code[prepare.index()] = Instr::TForPrep { base, call: self.target_here() };
         self.emit(Instr::TForCall { base, results: node.variables.len() as u8 }, node.step_line);
         self.emit(Instr::TForLoop { base, body: prepare.plus(1) }, node.step_line);
         self.end_loop();
@@ -176,7 +176,7 @@ impl Generator<'_, '_, '_> {
         Ok(prepare)
     }
 
-    fn return_statement(&mut self, values: &[Expr], line: u32) -> Result<()> {
+    fn return_statement(&mut self, values: &[&Expr], line: u32) -> Result<()> {
         // Handlers run after the results are computed, so they rule out a tail call, and might assign to a local.
         let has_handlers = self.active.iter().any(|active| active.to_be_closed);
         let (first, count) = match values {

@@ -10,14 +10,14 @@ use crate::number::Number;
 /// Smaller constructors get instructions, which are faster when they run often and which a line hook can follow.
 const MIN_SOURCE_BYTES: usize = 32 << 10;
 
-impl<'a> Parser<'a> {
+impl<'s: 'a, 'a> Parser<'s, 'a, '_> {
     /// Reads the constructor that starts at the current token, if it is a large one of literals.
     pub(super) fn data_constructor(&mut self) -> Option<Vec<u8>> {
-        let (start, mark) = (self.lexer.previous.offset, self.lexer.mark());
+        let start = self.lexer.previous.offset;
         if start < self.small_data_end || self.lexer.bytes_left() < MIN_SOURCE_BYTES {
             return None;
         }
-        let mut records = Vec::new();
+        let (mark, mut records) = (self.lexer.mark(), Vec::with_capacity(256));
         if self.data_table(self.levels, &mut records).is_some() {
             if self.lexer.previous.offset - start >= MIN_SOURCE_BYTES {
                 return Some(records);
@@ -66,7 +66,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn data_literal(&mut self) -> Option<Record<'a>> {
+    fn data_literal(&mut self) -> Option<Record<'s>> {
         let record = match (self.eat(Token::Minus).ok()?, self.lexer.token) {
             (false, Token::Nil) => Record::Nil,
             (false, Token::True) => Record::Bool(true),

@@ -8,10 +8,10 @@ use crate::compiler::token::Token;
 use crate::compiler::tree::{Attribute, Expr, ExprKind, Literal, Statement, Storage, Variable};
 use crate::compiler::types::{Annotation, Fit, StaticType};
 
-impl<'a> Parser<'a> {
+impl<'s: 'a, 'a> Parser<'s, 'a, '_> {
     pub(super) fn local_statement(&mut self) -> Result<Statement<'a>> {
         let variables = self.local_names()?;
-        let mut values: &[Expr] = &[];
+        let mut values: &[&Expr] = &[];
         if self.eat(Token::Assign)? {
             values = self.checked_list(|parser, index, value| {
                 let Some(variable) = variables.get(index) else { return Ok(()) };
@@ -29,7 +29,7 @@ impl<'a> Parser<'a> {
             let fits = last.annotation.fit(value.static_type) == Fit::Always;
             values.len() == variables.len() && last.attribute == Attribute::Const && fits
         });
-        self.bind(last, constant.and_then(Expr::literal))?;
+        self.bind(last, constant.and_then(|value| value.literal()))?;
         let (variables, values) = match last.storage.get() {
             Storage::Constant(_) => (others, &values[..others.len()]),
             _ => (&variables[..], values),
@@ -37,7 +37,7 @@ impl<'a> Parser<'a> {
         Ok(Statement::Local { variables: self.keep(variables), values, line: self.last_line() })
     }
 
-    fn local_names(&mut self) -> Result<List<&'a Variable>> {
+    fn local_names(&mut self) -> Result<List<&'s Variable>> {
         let mut variables = List::<&Variable>::new();
         loop {
             let name = self.name()?;
@@ -69,8 +69,8 @@ impl<'a> Parser<'a> {
     }
 
     /// Checks that each variable with no expression has a default.
-    fn check_defaults(&self, variables: &[&Variable], values: &[Expr]) -> Result<()> {
-        if values.last().is_some_and(Expr::is_multi_valued) {
+    fn check_defaults(&self, variables: &[&Variable], values: &[&Expr]) -> Result<()> {
+        if values.last().is_some_and(|last| last.is_multi_valued()) {
             return Ok(());
         }
         let mut unset = variables.iter().skip(values.len()).map(|variable| variable.annotation);
@@ -163,12 +163,12 @@ impl<'a> Parser<'a> {
             text.push(b'.');
             text.extend_from_slice(self.lexer.symbols.text(part));
         }
-        let text = self.keep(&text);
+        let text = self.lasting.alloc_slice_copy(&text);
         Ok(self.lexer.symbols.intern(text))
     }
 
     /// A variable with no annotation or attribute, to be bound after `pending` others.
-    pub(super) fn plain_local(&self, name: Symbol, pending: usize) -> Result<&'a Variable> {
+    pub(super) fn plain_local(&self, name: Symbol, pending: usize) -> Result<&'s Variable> {
         self.check_room(pending + 1)?;
         Ok(self.variable(name, Annotation::Any, Attribute::None))
     }
@@ -177,11 +177,11 @@ impl<'a> Parser<'a> {
         self.scopes.check_room(count).map_err(|text| self.reject(&text))
     }
 
-    fn bind(&mut self, variable: &'a Variable, constant: Option<Literal>) -> Result<()> {
+    fn bind(&mut self, variable: &'s Variable, constant: Option<Literal>) -> Result<()> {
         self.scopes.bind(variable, constant).map_err(|text| self.reject(&text))
     }
 
-    pub(super) fn bind_all(&mut self, variables: &[&'a Variable]) -> Result<()> {
+    pub(super) fn bind_all(&mut self, variables: &[&'s Variable]) -> Result<()> {
         variables.iter().try_for_each(|variable| self.bind(variable, None))
     }
 }

@@ -6,51 +6,56 @@ use crate::compiler::error::Result;
 use crate::compiler::operators::{self, Precedence};
 use crate::compiler::symbol::Symbol;
 use crate::compiler::token::Token;
-use crate::compiler::tree::{Call, Constructor, Expr, ExprKind, Field, Index, Literal};
+use crate::compiler::tree::{Call, Constructor, Expr, ExprKind, Field, Index, Literal, Node, Storage, Variable};
 use crate::compiler::types::{Annotation, Fit, StaticType};
 
-impl<'a> Parser<'a> {
-    pub(super) fn expression(&mut self) -> Result<Expr<'a>> {
+impl<'s: 'a, 'a> Parser<'s, 'a, '_> {
+    pub(super) fn expression(&mut self) -> Result<Node<'a>> {
         self.expression_above(Precedence::Lowest)
     }
 
-    pub(super) fn expression_list(&mut self) -> Result<&'a [Expr<'a>]> {
-        Ok(self.checked_list(|_, _, _| Ok(()))?)
+    pub(super) fn expression_list(&mut self) -> Result<&'a [&'a Expr<'a>]> {
+        self.checked_list(|_, _, _| Ok(()))
     }
 
     /// Parses a list, showing each expression and its index to `check` before reading on.
+    #[inline(always)]
     pub(super) fn checked_list(
         &mut self,
         check: impl Fn(&Self, usize, &mut Expr<'a>) -> Result<()>,
-    ) -> Result<&'a mut [Expr<'a>]> {
+    ) -> Result<&'a [&'a Expr<'a>]> {
         let mut values = List::new();
         loop {
-            let mut value = self.expression()?;
-            check(self, values.len(), &mut value)?;
+            let value = self.expression()?;
+            check(self, values.len(), value)?;
             let more = self.eat(Token::Comma)?;
             values.push(self.delivered_here(value));
             if !more {
-                return Ok(self.arena.alloc_slice_copy(&values));
+                return Ok(self.keep(&values));
             }
         }
     }
 
     /// An expression that ends with the last token consumed.
-    pub(super) fn node(&self, kind: ExprKind<'a>, static_type: StaticType) -> Expr<'a> {
+    #[inline(always)]
+    pub(super) fn node(&self, kind: ExprKind<'a>, static_type: StaticType) -> Node<'a> {
         let end = self.lexer.previous;
-        Expr { kind, static_type, line: end.line, end: end.offset as u32 }
+        self.arena.alloc(Expr { kind, static_type, line: end.line, end: end.offset as u32 })
     }
 
-    pub(super) fn literal(&self, literal: Literal) -> Expr<'a> {
+    #[inline(always)]
+    pub(super) fn literal(&self, literal: Literal) -> Node<'a> {
         self.node(ExprKind::Literal(literal), StaticType::of_literal(literal))
     }
 
     /// Charges the delivery of `value` to the last token consumed.
-    pub(super) fn delivered_here(&self, value: Expr<'a>) -> Expr<'a> {
-        Expr { line: self.last_line(), ..value }
+    #[inline(always)]
+    pub(super) fn delivered_here(&self, value: Node<'a>) -> &'a Expr<'a> {
+        value.line = self.last_line();
+        value
     }
 
-    fn expression_above(&mut self, floor: Precedence) -> Result<Expr<'a>> {
+    fn expression_above(&mut self, floor: Precedence) -> Result<Node<'a>> {
         self.descend()?;
         let mut value = self.operand()?;
         while let Some((op, precedence)) = operators::binary_operator(self.lexer.token)
@@ -66,7 +71,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline(always)]
-    fn operand(&mut self) -> Result<Expr<'a>> {
+    fn operand(&mut self) -> Result<Node<'a>> {
         let literal = match self.lexer.token {
             Token::Nil => Literal::Nil,
             Token::True => Literal::Bool(true),
@@ -84,7 +89,7 @@ impl<'a> Parser<'a> {
         Ok(self.literal(literal))
     }
 
-    fn vararg(&mut self) -> Result<Expr<'a>> {
+    fn vararg(&mut self) -> Result<Node<'a>> {
         if !self.scopes.is_vararg() {
             return Err(self.reject("cannot use '...' outside a vararg function"));
         }
@@ -92,13 +97,13 @@ impl<'a> Parser<'a> {
         Ok(self.node(ExprKind::Vararg, StaticType::Unknown))
     }
 
-    fn function_expression(&mut self) -> Result<Expr<'a>> {
+    fn function_expression(&mut self) -> Result<Node<'a>> {
         self.lexer.advance()?;
         let function = self.function(self.lexer.line, false)?;
         Ok(self.node(ExprKind::Function(function), StaticType::Closure))
     }
 
-    fn unary(&mut self) -> Result<Expr<'a>> {
+    fn unary(&mut self) -> Result<Node<'a>> {
         let Some(op) = operators::unary_operator(self.lexer.token) else { return self.unexpected_symbol() };
         let line = self.lexer.line;
         self.lexer.advance()?;
@@ -106,14 +111,14 @@ impl<'a> Parser<'a> {
         Ok(operators::unary(self.arena, op, operand, line))
     }
 
-    fn assertion(&mut self) -> Result<Expr<'a>> {
+    fn assertion(&mut self) -> Result<Node<'a>> {
         if !matches!(self.lexer.peek(), Ok(Token::Name(_))) {
             return self.unexpected_symbol();
         }
         self.lexer.advance()?;
         let target = self.annotation()?;
-        let mut operand = self.expression_above(Precedence::Unary)?;
-        adopt_constructor(&mut operand, target);
+        let operand = self.expression_above(Precedence::Unary)?;
+        adopt_constructor(operand, target);
         let between_numbers = matches!((target, operand.static_type), (Annotation::Number(_), StaticType::Number(_)));
         if target.fit(operand.static_type) == Fit::Never && !between_numbers {
             return Err(self.reject("invalid type assertion"));
@@ -121,11 +126,11 @@ impl<'a> Parser<'a> {
         Ok(operators::convert(self.arena, operand, target))
     }
 
-    fn unexpected_symbol(&self) -> Result<Expr<'a>> {
+    fn unexpected_symbol(&self) -> Result<Node<'a>> {
         Err(self.lexer.fault_near_token("unexpected symbol"))
     }
 
-    pub(super) fn suffixed_expression(&mut self) -> Result<Expr<'a>> {
+    pub(super) fn suffixed_expression(&mut self) -> Result<Node<'a>> {
         let mut value = match self.lexer.token {
             Token::Name(_) => self.named_value()?,
             Token::OpenParen => self.parenthesized()?,
@@ -149,72 +154,93 @@ impl<'a> Parser<'a> {
         }
     }
 
-    pub(super) fn named_value(&mut self) -> Result<Expr<'a>> {
+    #[inline(always)]
+    pub(super) fn named_value(&mut self) -> Result<Node<'a>> {
         let name = self.name()?;
-        if let Some(variable) = self.variable_named(name)? {
-            return Ok(variable);
+        if let Some((variable, distance)) = self.scopes.resolve(name) {
+            return self.use_of(variable, distance);
         }
-        let environment = self.variable_named(self.environment)?.expect("every chunk has an environment");
-        let global = self.index(environment, self.literal(Literal::Str(name)));
-        Ok(Expr { static_type: StaticType::Unknown, ..global })
+        let (environment, distance) = self.scopes.resolve(self.environment).expect("every chunk has an environment");
+        let (table, key) = (self.use_of(environment, distance)?, self.literal(Literal::Str(name)));
+        Ok(self.node(ExprKind::Index(self.arena.alloc(Index { table, key })), StaticType::Unknown))
     }
 
-    #[inline]
-    fn variable_named(&mut self, name: Symbol) -> Result<Option<Expr<'a>>> {
-        let resolved = self.scopes.resolve(name).map_err(|text| self.reject(&text))?;
-        Ok(resolved.map(|(variable, kind)| self.node(kind, variable.annotation.static_type())))
+    /// A variable that is declared `distance` functions out from this one.
+    #[inline(always)]
+    fn use_of(&mut self, variable: &'s Variable, distance: u32) -> Result<Node<'a>> {
+        let static_type = variable.annotation.static_type();
+        Ok(match variable.storage.get() {
+            Storage::Register(reg) if distance == 0 => self.node(ExprKind::Local(reg, variable), static_type),
+            Storage::Constant(literal) => self.node(ExprKind::Literal(literal), static_type),
+            _ => {
+                let upvalue = self.scopes.upvalue(variable, distance).map_err(|text| self.reject(&text))?;
+                self.node(ExprKind::Upvalue(upvalue, variable), static_type)
+            }
+        })
     }
 
-    fn parenthesized(&mut self) -> Result<Expr<'a>> {
+    fn parenthesized(&mut self) -> Result<Node<'a>> {
         let line = self.lexer.line;
         self.lexer.advance()?;
         let inner = self.expression()?;
         self.expect_closing(Token::CloseParen, Token::OpenParen, line)?;
-        Ok(operators::single(self.arena, self.node(inner.kind, inner.static_type)))
+        let inner = self.node(inner.kind, inner.static_type);
+        let static_type = inner.static_type;
+        Ok(self.node(operators::single(inner), static_type))
     }
 
     /// Parses a `.` or `:` and the name after it.
-    pub(super) fn field(&mut self, table: Expr<'a>) -> Result<Expr<'a>> {
+    #[inline(always)]
+    pub(super) fn field(&mut self, table: &'a Expr<'a>) -> Result<Node<'a>> {
         self.lexer.advance()?;
         let name = self.name()?;
         Ok(self.index(table, self.literal(Literal::Str(name))))
     }
 
-    fn bracketed_key(&mut self) -> Result<Expr<'a>> {
+    fn bracketed_key(&mut self) -> Result<Node<'a>> {
         self.lexer.advance()?;
         let key = self.expression()?;
         self.expect(Token::CloseBracket)?;
         Ok(key)
     }
 
-    fn index(&self, table: Expr<'a>, key: Expr<'a>) -> Expr<'a> {
+    #[inline(always)]
+    fn index(&self, table: &'a Expr<'a>, key: &'a Expr<'a>) -> Node<'a> {
         self.node(ExprKind::Index(self.arena.alloc(Index { table, key })), StaticType::of_element(table.static_type))
     }
 
-    fn call(&mut self, callee: Expr<'a>, method: Option<Symbol>) -> Result<Expr<'a>> {
+    fn call(&mut self, callee: &'a Expr<'a>, method: Option<Symbol>) -> Result<Node<'a>> {
         let line = self.lexer.line;
         let args = match self.lexer.token {
             Token::OpenParen => self.parenthesized_arguments(line)?,
-            Token::OpenBrace | Token::Str(_) => std::slice::from_ref(self.arena.alloc(self.operand()?)),
+            Token::OpenBrace | Token::Str(_) => self.literal_argument()?,
             _ => return Err(self.lexer.fault_near_token("function arguments expected")),
         };
         Ok(self.node(ExprKind::Call(self.arena.alloc(Call { callee, method, args, line })), StaticType::Unknown))
     }
 
-    fn parenthesized_arguments(&mut self, line: u32) -> Result<&'a [Expr<'a>]> {
+    fn literal_argument(&mut self) -> Result<&'a [&'a Expr<'a>]> {
+        let argument = &*self.operand()?;
+        Ok(self.keep(&[argument]))
+    }
+
+    fn parenthesized_arguments(&mut self, line: u32) -> Result<&'a [&'a Expr<'a>]> {
         self.lexer.advance()?;
         if self.eat(Token::CloseParen)? {
             return Ok(&[]);
         }
-        let args = self.checked_list(|_, _, _| Ok(()))?;
-        self.expect_closing(Token::CloseParen, Token::OpenParen, line)?;
-        if let Some(last) = args.last_mut().filter(|last| !last.is_multi_valued()) {
-            last.line = self.last_line();
+        let (mut args, mut last) = (List::new(), self.expression()?);
+        while self.eat(Token::Comma)? {
+            args.push(self.delivered_here(last));
+            last = self.expression()?;
         }
-        Ok(args)
+        last.line = if last.is_multi_valued() { self.last_line() } else { self.lexer.line };
+        args.push(last);
+        self.expect_closing(Token::CloseParen, Token::OpenParen, line)?;
+        Ok(self.keep(&args))
     }
 
-    fn constructor(&mut self) -> Result<Expr<'a>> {
+    fn constructor(&mut self) -> Result<Node<'a>> {
         let first_line = self.last_line();
         let data = self.data_constructor().map(|records| self.keep(&records));
         let fields = if data.is_some() { &[] } else { self.constructor_fields()? };
@@ -228,31 +254,30 @@ impl<'a> Parser<'a> {
         let mut fields = List::new();
         let mut more = true;
         while more && self.lexer.token != Token::CloseBrace {
-            let mut field = self.constructor_field()?;
+            let (key, value) = (self.field_key()?, self.expression()?);
             more = self.eat(Token::Comma)? || self.eat(Token::Semicolon)?;
-            if let Field::Item(item) = &mut field
-                && !item.is_multi_valued()
-            {
-                item.line = if self.lexer.token == Token::CloseBrace { self.lexer.line } else { self.last_line() };
+            if key.is_none() && !value.is_multi_valued() {
+                value.line = if self.lexer.token == Token::CloseBrace { self.lexer.line } else { self.last_line() };
             }
-            fields.push(field);
+            fields.push(key.map_or(Field::Item(value), |key| Field::Keyed { key, value }));
         }
         self.expect_closing(Token::CloseBrace, Token::OpenBrace, brace_line)?;
         Ok(self.keep(&fields))
     }
 
-    fn constructor_field(&mut self) -> Result<Field<'a>> {
+    /// Parses a field up to its `=`, if it has one.
+    #[inline(always)]
+    fn field_key(&mut self) -> Result<Option<&'a Expr<'a>>> {
         let token = self.lexer.token;
         let key = match token {
             Token::OpenBracket => self.bracketed_key()?,
-            Token::Name(name) if self.lexer.peek()? == Token::Assign => {
+            Token::Name(name) if self.lexer.is_before_assign()? => {
                 self.lexer.advance()?;
                 self.literal(Literal::Str(name))
             }
-            _ => return Ok(Field::Item(self.expression()?)),
+            _ => return Ok(None),
         };
         self.expect(Token::Assign)?;
-        let value = self.expression()?;
-        Ok(Field::Keyed { key: self.arena.alloc(key), value: self.arena.alloc(value) })
+        Ok(Some(key))
     }
 }

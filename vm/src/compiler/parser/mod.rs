@@ -1,11 +1,10 @@
-//! Tokens to a tree, by recursive descent. This file has the chunk, functions and what every rule needs.
+//! Tokens to a tree, by recursive descent. This file has functions and what every rule needs.
 
+mod chunk;
 mod data;
 mod declaration;
 mod expression;
 mod statement;
-
-use std::cell::Cell;
 
 use bumpalo::Bump;
 use smallvec::SmallVec;
@@ -15,18 +14,22 @@ use super::lexer::Lexer;
 use super::scope::Scopes;
 use super::symbol::Symbol;
 use super::token::Token;
-use super::tree::{Attribute, Block, Chunk, Function, Storage, Variable};
+use super::tree::{Attribute, Block, Function, Variable};
 use super::types::Annotation;
+pub use chunk::{Batch, ChunkParser};
 
 const MAX_LEVELS: u32 = 200;
 
 /// A list being gathered before it moves to the arena.
-type List<T> = SmallVec<[T; 4]>;
+type List<T> = SmallVec<[T; 8]>;
 
-pub struct Parser<'a> {
-    lexer: Lexer<'a>,
+/// `'s` is the life of the source, and `'a` that of the tree.
+struct Parser<'s, 'a, 'p> {
+    lexer: &'p mut Lexer<'s>,
+    scopes: &'p mut Scopes<'s>,
     arena: &'a Bump,
-    scopes: Scopes<'a>,
+    /// For what the scopes refer to.
+    lasting: &'s Bump,
     levels: u32,
     /// The end of the last constructor that was too small to be data, as are those inside it.
     small_data_end: usize,
@@ -34,41 +37,7 @@ pub struct Parser<'a> {
     defer: Symbol,
 }
 
-impl<'a> Parser<'a> {
-    pub fn new(source: &'a [u8], arena: &'a Bump, max_tokens: usize) -> Self {
-        let mut lexer = Lexer::new(source, arena, max_tokens);
-        let (environment, defer) = (lexer.symbols.intern(b"_ENV"), lexer.symbols.intern(b"defer"));
-        Self { lexer, arena, scopes: Scopes::default(), levels: 0, small_data_end: 0, environment, defer }
-    }
-
-    /// Parses the whole source, and hands back the lexer for its symbols.
-    pub fn chunk(mut self, outer: Option<&'a [super::Variable]>) -> Result<(Chunk<'a>, Lexer<'a>)> {
-        let environment = self.variable(self.environment, Annotation::Any, Attribute::None);
-        let outer = outer.map(|outer| outer.iter().map(|variable| self.outer_variable(variable)).collect());
-        self.scopes.open_chunk(environment, outer);
-        self.lexer.advance()?;
-        self.refuse_utf16()?;
-        let body = self.statements()?;
-        if self.lexer.token != Token::Eof {
-            return Err(self.expected(Token::Eof));
-        }
-        let main = self.finish_function(0, &[], body)?;
-        Ok((Chunk { main, declared: self.scopes.declared }, self.lexer))
-    }
-
-    fn refuse_utf16(&self) -> Result<()> {
-        if self.lexer.has_utf16_mark() {
-            return Err(self.lexer.fault("source is UTF-16; save it as UTF-8"));
-        }
-        Ok(())
-    }
-
-    fn outer_variable(&mut self, outer: &'a super::Variable) -> &'a Variable {
-        let name = self.lexer.symbols.intern(outer.name.as_bytes());
-        let annotation = Annotation::from_type(&outer.annotation, &mut self.lexer.symbols);
-        self.variable(name, annotation, if outer.is_const { Attribute::Const } else { Attribute::None })
-    }
-
+impl<'s: 'a, 'a> Parser<'s, 'a, '_> {
     /// Parses from the parameter list to `end`.
     fn function(&mut self, line: u32, is_method: bool) -> Result<&'a Function<'a>> {
         self.lexer.charge(8);
@@ -87,20 +56,27 @@ impl<'a> Parser<'a> {
         params: &'a [&'a Variable],
         body: Block<'a>,
     ) -> Result<&'a Function<'a>> {
-        let is_vararg = self.scopes.is_vararg();
-        let upvalues = self.scopes.close_function(&self.lexer.symbols).map_err(|text| self.lexer.fault(&text))?;
-        let (upvalues, last_line) = (self.keep(&upvalues), self.last_line());
-        Ok(self.arena.alloc(Function { first_line, last_line, params, is_vararg, upvalues, body }))
+        self.check_jumps()?;
+        let (is_vararg, upvalues) = (self.scopes.is_vararg(), self.keep(self.scopes.upvalues()));
+        self.scopes.close_function();
+        Ok(self.arena.alloc(Function { first_line, last_line: self.last_line(), params, is_vararg, upvalues, body }))
     }
 
-    fn variable(&self, name: Symbol, annotation: Annotation, attribute: Attribute) -> &'a Variable {
-        let (line, storage) = (self.last_line(), Cell::new(Storage::Undecided));
-        let (captured, reassigned) = Default::default();
-        self.arena.alloc(Variable { name, line, annotation, attribute, storage, captured, reassigned })
+    fn check_jumps(&self) -> Result<()> {
+        self.scopes.check_jumps(&self.lexer.symbols).map_err(|text| self.lexer.fault(&text))
     }
 
+    #[inline]
+    fn variable(&self, name: Symbol, annotation: Annotation, attribute: Attribute) -> &'s Variable {
+        self.lasting.alloc_with(|| Variable::new(name, self.last_line(), annotation, attribute))
+    }
+
+    #[inline]
     fn keep<T: Copy>(&self, items: &[T]) -> &'a [T] {
-        self.arena.alloc_slice_copy(items)
+        match *items {
+            [item] => std::slice::from_ref(self.arena.alloc(item)),
+            _ => self.arena.alloc_slice_copy(items),
+        }
     }
 
     /// The line of the last token consumed.
@@ -111,7 +87,7 @@ impl<'a> Parser<'a> {
     fn descend(&mut self) -> Result<()> {
         self.levels += 1;
         if self.levels > MAX_LEVELS {
-            return Err(self.lexer.fault("C stack overflow").of_kind(FaultKind::Exhausted));
+            return Err(self.lexer.exhausted("C stack overflow"));
         }
         Ok(())
     }
@@ -135,6 +111,7 @@ impl<'a> Parser<'a> {
         if self.eat(closing)? { Ok(()) } else { Err(self.unclosed(closing, opening, line)) }
     }
 
+    #[inline]
     fn name(&mut self) -> Result<Symbol> {
         let Token::Name(name) = self.lexer.token else { return Err(self.lexer.fault_near_token("<name> expected")) };
         self.lexer.advance()?;

@@ -9,7 +9,7 @@ use crate::compiler::tree::{Attribute, Block, Conditional, Expr, ExprKind, ForLo
 use crate::compiler::types::{Annotation, Fit, StaticType};
 use crate::number::Number;
 
-impl<'a> Parser<'a> {
+impl<'s: 'a, 'a> Parser<'s, 'a, '_> {
     pub(super) fn block(&mut self) -> Result<Block<'a>> {
         self.scopes.open_block();
         let block = self.statements()?;
@@ -20,16 +20,32 @@ impl<'a> Parser<'a> {
     /// Parses to the end of the block that is open.
     pub(super) fn statements(&mut self) -> Result<Block<'a>> {
         let mut statements = List::new();
-        while !self.at_block_end() && !matches!(statements.last(), Some(Statement::Return { .. })) {
-            self.descend()?;
-            match self.lexer.token {
-                Token::Semicolon => self.lexer.advance()?,
-                Token::DoubleColon => self.labels(&mut statements)?,
-                _ => statements.push(self.statement()?),
-            }
-            self.levels -= 1;
+        while self.has_statement_after(&statements) {
+            self.add_statement(&mut statements)?;
         }
-        Ok(Block { statements: self.keep(&statements), last_line: self.last_line() })
+        Ok(self.finish_block(&statements))
+    }
+
+    #[inline(always)]
+    pub(super) fn has_statement_after(&self, statements: &[Statement]) -> bool {
+        !self.at_block_end() && !matches!(statements.last(), Some(Statement::Return { .. }))
+    }
+
+    #[inline(always)]
+    pub(super) fn add_statement(&mut self, statements: &mut List<Statement<'a>>) -> Result<()> {
+        self.descend()?;
+        match self.lexer.token {
+            Token::Semicolon => self.lexer.advance()?,
+            Token::DoubleColon => self.labels(statements)?,
+            _ => statements.push(self.statement()?),
+        }
+        self.levels -= 1;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn finish_block(&self, statements: &[Statement<'a>]) -> Block<'a> {
+        Block { statements: self.keep(statements), last_line: self.last_line() }
     }
 
     fn at_block_end(&self) -> bool {
@@ -135,7 +151,7 @@ impl<'a> Parser<'a> {
         Ok(if is_numeric { Statement::NumericFor(node) } else { Statement::GenericFor(node) })
     }
 
-    fn loop_state(&mut self, is_numeric: bool) -> &'a [&'a Variable] {
+    fn loop_state(&mut self, is_numeric: bool) -> &'a [&'s Variable] {
         self.lexer.charge(12);
         let name = self.lexer.symbols.intern(b"(for state)");
         let attributes = [Attribute::None, Attribute::None, Attribute::None, Attribute::Close];
@@ -144,13 +160,13 @@ impl<'a> Parser<'a> {
             .alloc_slice_fill_iter(attributes.iter().map(|&attribute| self.variable(name, Annotation::Any, attribute)))
     }
 
-    fn numeric_range(&mut self) -> Result<&'a [Expr<'a>]> {
+    fn numeric_range(&mut self) -> Result<&'a [&'a Expr<'a>]> {
         let start = self.expression()?;
         self.expect(Token::Comma)?;
         let limit = self.expression()?;
         let step =
             if self.eat(Token::Comma)? { self.expression()? } else { self.literal(Literal::Number(Number::Int(1))) };
-        Ok(self.keep(&[start, limit, step]))
+        Ok(self.keep(&[&*start, limit, step]))
     }
 
     fn return_statement(&mut self, _line: u32) -> Result<Statement<'a>> {
@@ -168,7 +184,7 @@ impl<'a> Parser<'a> {
 
     fn goto_statement(&mut self, _line: u32) -> Result<Statement<'a>> {
         let name = self.name()?;
-        let (label, line) = (&*self.arena.alloc(Cell::default()), self.last_line());
+        let (label, line) = (&*self.lasting.alloc(Cell::default()), self.last_line());
         self.scopes.note_goto(name, line, label);
         Ok(Statement::Goto { label, line })
     }
@@ -199,9 +215,9 @@ impl<'a> Parser<'a> {
         }
         let function = self.function(line, is_method)?;
         let value = self.node(ExprKind::Function(function), StaticType::Closure);
-        self.check_target(&target, first_token)?;
-        self.check_assignment(&target, &value)?;
-        Ok(Statement::Assign { targets: self.keep(&[target]), values: self.keep(&[value]), line })
+        self.check_target(target, first_token)?;
+        self.check_assignment(target, value)?;
+        Ok(Statement::Assign { targets: self.keep(&[&*target]), values: self.keep(&[&*value]), line })
     }
 
     fn call_or_assignment(&mut self) -> Result<Statement<'a>> {
@@ -209,15 +225,15 @@ impl<'a> Parser<'a> {
         let mut target = self.suffixed_expression()?;
         if !matches!(self.lexer.token, Token::Assign | Token::Comma) {
             return match target.kind {
-                ExprKind::Call(_) => Ok(Statement::Call(self.arena.alloc(target))),
+                ExprKind::Call(_) => Ok(Statement::Call(target)),
                 _ => Err(self.lexer.fault_near_token("syntax error")),
             };
         }
         let levels = self.levels;
         let mut targets = List::new();
         loop {
-            self.check_target(&target, first_token)?;
-            targets.push(target);
+            self.check_target(target, first_token)?;
+            targets.push(&*target);
             if !self.eat(Token::Comma)? {
                 break;
             }
