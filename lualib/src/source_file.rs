@@ -20,13 +20,20 @@ pub struct SourceFile {
 impl SourceFile {
     /// Reads the file at `path`, or standard input. The error is a message for the user.
     pub fn read(path: Option<&[u8]>) -> Result<Self, Vec<u8>> {
+        Self::read_within(path, usize::MAX)
+    }
+
+    /// The same, for a file that may be larger than memory, or endless.
+    pub fn read_within(path: Option<&[u8]>, max_bytes: usize) -> Result<Self, Vec<u8>> {
         let chunk_name = path.map_or_else(|| b"=stdin".to_vec(), |path| [b"@", clip(path)].concat());
         let failure = |action: &str, reason: &str| {
             [b"cannot ", action.as_bytes(), b" ", &chunk_name[1..], b": ", reason.as_bytes()].concat()
         };
         let contents = match path {
-            Some(path) => read_all(File::open(os_str(path)).map_err(|error| failure("open", &describe(&error)))?),
-            None => CFile::stdin().read_up_to(usize::MAX),
+            Some(path) => {
+                read_all(File::open(os_str(path)).map_err(|error| failure("open", &describe(&error)))?, max_bytes)
+            }
+            None => CFile::stdin().read_up_to(usize::MAX, max_bytes),
         };
         let contents = contents.map_err(|error| failure("read", &describe(&error)))?;
         Ok(Self { chunk_name, contents })
@@ -50,8 +57,9 @@ pub(crate) fn is_binary(chunk: &[u8]) -> bool {
     chunk.starts_with(&SIGNATURE[..1])
 }
 
-fn read_all(mut file: File) -> io::Result<Vec<u8>> {
-    let mut contents = Vec::new();
-    file.read_to_end(&mut contents)?;
-    Ok(contents)
+fn read_all(file: File, max_bytes: usize) -> io::Result<Vec<u8>> {
+    let (mut contents, limit) = (Vec::new(), (max_bytes as u64).saturating_add(1));
+    contents.try_reserve_exact(file.metadata()?.len().min(limit) as usize)?;
+    file.take(limit).read_to_end(&mut contents)?;
+    if contents.len() > max_bytes { Err(io::ErrorKind::OutOfMemory.into()) } else { Ok(contents) }
 }

@@ -47,7 +47,7 @@ pub fn write_stderr(bytes: &[u8]) {
 
 /// Appends the next line of standard input, with its line break, to `line`. Returns false at the end of the input.
 pub fn read_stdin_line(line: &mut Vec<u8>) -> io::Result<bool> {
-    CFile::stdin().read_line(|bytes| {
+    CFile::stdin().read_line(usize::MAX, |bytes| {
         line.extend_from_slice(bytes);
         !bytes.is_empty()
     })

@@ -124,7 +124,8 @@ impl<'a> Host<'a> {
         path: Option<&[u8]>,
         push_arguments: impl FnOnce(&mut Vm) -> Result<(), Raised>,
     ) -> Result<(), Failure> {
-        SourceFile::read(path).map_err(Failure::Message).and_then(|file| self.load(file.chunk(), &file.chunk_name))?;
+        let file = SourceFile::read_within(path, self.enter(|vm| vm.memory_room()));
+        file.map_err(Failure::Message).and_then(|file| self.load(file.chunk(), &file.chunk_name))?;
         self.attempt(push_arguments)?;
         self.call()
     }

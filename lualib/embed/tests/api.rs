@@ -214,3 +214,16 @@ fn safe_code_cannot_load_machine_code_or_binary_chunks() -> Result<()> {
     assert_eq!(lua.load(&dump).call::<i64>(())?, 7);
     Ok(())
 }
+
+#[test]
+fn states_on_two_threads_can_write_and_flush_at_once() {
+    let write = "local file = io.tmpfile()
+        for _ = 1, 300000 do file:write 'twelve bytes' end
+        return file:seek 'end'";
+    let writer = std::thread::spawn(move || Lua::new().load(write).eval::<i64>().unwrap());
+    // `io.popen` does this.
+    while !writer.is_finished() {
+        mihir_lualib::stdio::flush_all_streams();
+    }
+    assert_eq!(writer.join().unwrap(), 3_600_000);
+}

@@ -27,7 +27,7 @@ pub(crate) fn load_file(vm: &mut Vm, path: Option<&[u8]>) -> Result<Closure, Rai
 }
 
 fn load_file_as(vm: &mut Vm, path: Option<&[u8]>, mode: &[u8], environment: Option<Value>) -> Result<Closure, Raised> {
-    let file = SourceFile::read(path).map_err(|message| vm.raise_message(message))?;
+    let file = SourceFile::read_within(path, vm.memory_room()).map_err(|message| vm.raise_message(message))?;
     load_chunk_as(vm, file.chunk(), &file.chunk_name, mode, environment)
 }
 

@@ -62,7 +62,7 @@ pub extern "C" fn luaL_loadstring(l: State, chunk: Text) -> c_int {
 }
 
 pub extern "C" fn luaL_loadfilex(l: State, path: Text, mode: Text) -> c_int {
-    let (loaded, failure) = match SourceFile::read(path.get()) {
+    let (loaded, failure) = match SourceFile::read_within(path.get(), l.vm().memory_room()) {
         Ok(file) => (compile(l, file.chunk(), &file.chunk_name, mode), SYNTAX_ERROR),
         Err(message) => (Err(l.vm().raise_message(message)), FILE_ERROR),
     };

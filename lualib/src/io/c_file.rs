@@ -6,7 +6,6 @@ use std::io::{Error, ErrorKind, Result};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::ptr::{self, NonNull};
-use std::slice;
 
 use libc::FILE;
 
@@ -22,6 +21,7 @@ unsafe extern "C" {
     fn ferror_unlocked(file: *mut FILE) -> c_int;
     fn clearerr_unlocked(file: *mut FILE);
     fn fread_unlocked(buffer: *mut c_void, size: usize, count: usize, file: *mut FILE) -> usize;
+    fn fgets_unlocked(buffer: *mut c_char, size: c_int, file: *mut FILE) -> *mut c_char;
     fn fwrite_unlocked(buffer: *const c_void, size: usize, count: usize, file: *mut FILE) -> usize;
 }
 
@@ -93,10 +93,9 @@ impl CFile {
         if self == Self::stderr() {
             flush_printed_lines();
         }
-        // Only standard output is shared with another thread.
-        let write = if self == Self::stdout() { libc::fwrite } else { fwrite_unlocked };
-        // SAFETY: the stream is open and `bytes` is readable.
-        let written = unsafe { write(bytes.as_ptr().cast(), 1, bytes.len(), self.as_ptr()) };
+        // SAFETY: the stream is open and locked, and `bytes` is readable.
+        let written =
+            self.while_locked(|| unsafe { fwrite_unlocked(bytes.as_ptr().cast(), 1, bytes.len(), self.as_ptr()) });
         if written == bytes.len() { Ok(()) } else { Err(Error::last_os_error()) }
     }
 
@@ -108,13 +107,20 @@ impl CFile {
         check(unsafe { libc::fflush(self.as_ptr()) })
     }
 
-    /// Keeps other threads off the stream while `action` runs.
-    pub fn while_locked(self, action: impl FnOnce()) {
-        // SAFETY: the stream is open.
-        unsafe { flockfile(self.as_ptr()) };
-        action();
-        // SAFETY: this thread took the lock above.
-        unsafe { funlockfile(self.as_ptr()) };
+    /// Keeps other threads off the stream while `action` runs. They share the standard ones, and can flush any.
+    #[inline(always)]
+    pub fn while_locked<T>(self, action: impl FnOnce() -> T) -> T {
+        let is_shared = may_have_threads();
+        if is_shared {
+            // SAFETY: the stream is open.
+            unsafe { flockfile(self.as_ptr()) };
+        }
+        let result = action();
+        if is_shared {
+            // SAFETY: this thread took the lock above.
+            unsafe { funlockfile(self.as_ptr()) };
+        }
+        result
     }
 
     /// Moves to `offset` from one of C's `SEEK_` origins and returns the new position.
@@ -131,18 +137,27 @@ impl CFile {
         check(unsafe { libc::setvbuf(self.as_ptr(), ptr::null_mut(), mode, size) })
     }
 
-    /// Passes the next line, with its line break, to `consume`. It is empty only at the end of the file.
+    /// Passes the next line, with its line break, to `consume`. It is empty only at the end of the file. One that is
+    /// much over `max_bytes` is refused as out of memory.
     #[inline]
-    pub fn read_line<T>(self, consume: impl FnOnce(&[u8]) -> T) -> Result<T> {
+    pub fn read_line<T>(self, max_bytes: usize, consume: impl FnOnce(&[u8]) -> T) -> Result<T> {
         thread_local! {
-            static LINE: RefCell<LineBuffer> = const { RefCell::new(LineBuffer::EMPTY) };
+            static PIECE: RefCell<LinePiece> = const { RefCell::new(LinePiece::EMPTY) };
         }
-        LINE.with_borrow_mut(|buffer| {
-            let result = buffer.fill(self).map(consume);
-            if buffer.capacity > LineBuffer::KEPT_BYTES {
-                *buffer = LineBuffer::EMPTY;
+        PIECE.with_borrow_mut(|piece| {
+            let mut line = Vec::new();
+            while self.reading(|| Ok(piece.fill(self)))? {
+                if line.len() > max_bytes {
+                    return Err(ErrorKind::OutOfMemory.into());
+                }
+                line.try_reserve(2 * LinePiece::CAPACITY)?;
+                line.extend_from_slice(piece.bytes());
             }
-            result
+            if line.is_empty() {
+                return Ok(consume(piece.bytes()));
+            }
+            line.extend_from_slice(piece.bytes());
+            Ok(consume(&line))
         })
     }
 
@@ -153,14 +168,14 @@ impl CFile {
 
     #[inline]
     fn next_byte(self) -> Option<u8> {
-        // SAFETY: the stream is open.
+        // SAFETY: the stream is open, and `reading` has locked it.
         u8::try_from(unsafe { getc_unlocked(self.as_ptr()) }).ok()
     }
 
-    /// Reads `limit` bytes, or fewer at the end of the file.
-    pub fn read_up_to(self, limit: usize) -> Result<Vec<u8>> {
+    /// Reads `wanted` bytes, or fewer at the end of the file. More than `max_bytes` are refused as out of memory.
+    pub fn read_up_to(self, wanted: usize, max_bytes: usize) -> Result<Vec<u8>> {
         const FIRST_STEP_BYTES: usize = 16 * 1024;
-        let mut bytes = Vec::<u8>::new();
+        let (mut bytes, limit) = (Vec::<u8>::new(), wanted.min(max_bytes.saturating_add(1)));
         self.reading(|| {
             while bytes.len() < limit {
                 let step = bytes.len().max(FIRST_STEP_BYTES).min(limit - bytes.len());
@@ -176,7 +191,7 @@ impl CFile {
                     break;
                 }
             }
-            Ok(bytes)
+            if bytes.len() > max_bytes { Err(ErrorKind::OutOfMemory.into()) } else { Ok(bytes) }
         })
     }
 
@@ -197,11 +212,27 @@ impl CFile {
     /// has grown can be read further.
     #[inline]
     fn reading<T>(self, read: impl FnOnce() -> Result<T>) -> Result<T> {
-        // SAFETY: the stream is open.
-        unsafe { clearerr_unlocked(self.as_ptr()) };
-        let result = read()?;
-        // SAFETY: the stream is open.
-        check(unsafe { ferror_unlocked(self.as_ptr()) }).map(|()| result)
+        self.while_locked(|| {
+            // SAFETY: the stream is open and locked.
+            unsafe { clearerr_unlocked(self.as_ptr()) };
+            let result = read()?;
+            // SAFETY: the same.
+            check(unsafe { ferror_unlocked(self.as_ptr()) }).map(|()| result)
+        })
+    }
+}
+
+/// Locking would be much of the cost of a short read or write, so a process with one thread does without.
+#[inline(always)]
+fn may_have_threads() -> bool {
+    cfg_select! {
+        target_env = "gnu" => {
+            unsafe extern "C" {
+                safe static __libc_single_threaded: std::sync::atomic::AtomicU8;
+            }
+            __libc_single_threaded.load(std::sync::atomic::Ordering::Relaxed) == 0
+        }
+        _ => true,
     }
 }
 
@@ -221,35 +252,37 @@ impl Scanner {
     }
 }
 
-/// The memory that `getline` reuses from line to line.
-struct LineBuffer {
-    start: *mut c_char,
-    capacity: usize,
+/// A buffer for `fgets`, which does not say how much it has read. A line may hold NULs, so its end is the last NUL of
+/// the buffer: the rest is kept free of them.
+struct LinePiece {
+    buffer: Vec<u8>,
+    len: usize,
 }
 
-impl LineBuffer {
-    const EMPTY: Self = Self { start: ptr::null_mut(), capacity: 0 };
-    /// One huge line must not pin its memory for good.
-    const KEPT_BYTES: usize = 64 * 1024;
+impl LinePiece {
+    const EMPTY: Self = Self { buffer: Vec::new(), len: 0 };
+    const CAPACITY: usize = 4096;
+    const UNUSED: u8 = b' ';
 
-    fn fill(&mut self, file: CFile) -> Result<&[u8]> {
-        // SAFETY: the stream is open, and the two fields describe a block from `malloc` or none.
-        let length =
-            file.reading(|| Ok(unsafe { libc::getline(&mut self.start, &mut self.capacity, file.as_ptr()) }))?;
-        match usize::try_from(length) {
-            // SAFETY: `getline` stored that many bytes.
-            Ok(length) => Ok(unsafe { slice::from_raw_parts(self.start.cast(), length) }),
-            // SAFETY: the stream is open.
-            Err(_) if unsafe { libc::feof(file.as_ptr()) } != 0 => Ok(&[]),
-            Err(_) => Err(ErrorKind::OutOfMemory.into()),
-        }
+    fn bytes(&self) -> &[u8] {
+        &self.buffer[..self.len]
     }
-}
 
-impl Drop for LineBuffer {
-    fn drop(&mut self) {
-        // SAFETY: `getline` allocated the block with `malloc`.
-        unsafe { libc::free(self.start.cast()) };
+    /// Reads from a locked stream, and returns whether the line may go on.
+    #[inline]
+    fn fill(&mut self, file: CFile) -> bool {
+        self.buffer.resize(Self::CAPACITY + 1, Self::UNUSED);
+        self.buffer[..=self.len].fill(Self::UNUSED);
+        // SAFETY: the stream is open and locked, and the size given is the buffer's.
+        let read =
+            unsafe { fgets_unlocked(self.buffer.as_mut_ptr().cast(), self.buffer.len() as c_int, file.as_ptr()) };
+        if read.is_null() {
+            // An error may have left part of a line.
+            self.buffer.fill(Self::UNUSED);
+        }
+        let line_end = memchr::memchr(b'\n', &self.buffer).map(|line_break| line_break + 1);
+        self.len = line_end.or_else(|| memchr::memrchr(0, &self.buffer)).unwrap_or(0);
+        line_end.is_none() && self.len == Self::CAPACITY
     }
 }
 

@@ -106,20 +106,21 @@ fn check_format(vm: &mut Vm, position: usize) -> Result<Format, Raised> {
 
 #[inline]
 fn read_value(vm: &mut Vm, file: CFile, format: Format) -> Result<Value, Failure> {
+    let room = vm.memory_room();
     let text = match format {
         Format::Number => return Ok(file.scan(numeral::scan)?.and_then(|text| number::parse(&text)).into()),
-        Format::Line { keeps_break } => file.read_line(|line| {
+        Format::Line { keeps_break } => file.read_line(room, |line| {
             let text = line.strip_suffix(b"\n").filter(|_| !keeps_break).unwrap_or(line);
             (!line.is_empty()).then(|| vm.string(text))
         })?,
         Format::Rest => {
-            let bytes = file.read_up_to(usize::MAX)?;
+            let bytes = file.read_up_to(usize::MAX, room)?;
             Some(vm.string(&bytes))
         }
         Format::Bytes(0) => file.scan(|scanner| scanner.peek())?.map(|_| vm.string(b"")),
         Format::Bytes(1) => file.read_byte()?.map(|byte| vm.string(&[byte])),
         Format::Bytes(count) => {
-            Some(file.read_up_to(count)?).filter(|bytes| !bytes.is_empty()).map(|bytes| vm.string(&bytes))
+            Some(file.read_up_to(count, room)?).filter(|bytes| !bytes.is_empty()).map(|bytes| vm.string(&bytes))
         }
     };
     Ok(text.transpose()?.into())
