@@ -1,4 +1,4 @@
-//! Ctrl-C while Lua code runs.
+//! Signals that stop Lua code: Ctrl-C, and the one that ends a wait at the time limit.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
@@ -35,6 +35,18 @@ pub fn interruptible<R>(interrupter: &Interrupter, work: impl FnOnce() -> R) -> 
         set_alarm(0);
     }
     result
+}
+
+/// Gives a function for other threads, which makes a system call that this thread waits in fail.
+pub fn waker() -> impl Fn() + Send {
+    extern "C" fn do_nothing(_: c_int) {}
+    // SAFETY: no preconditions.
+    let thread = unsafe { libc::pthread_self() };
+    move || {
+        install(libc::SIGURG, do_nothing, 0);
+        // SAFETY: only the main thread runs Lua, and it lasts as long as the process.
+        unsafe { libc::pthread_kill(thread, libc::SIGURG) };
+    }
 }
 
 extern "C" fn interrupt(_: c_int) {

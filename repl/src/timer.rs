@@ -1,15 +1,18 @@
-//! `--timeout`. The VM stops Lua code; a process that is stuck in C code or a system call is ended from outside.
+//! `--timeout`. The VM stops Lua code; a signal ends a wait in a system call, and a process that is stuck
+//! in C code is ended from outside.
 
 use std::thread;
 use std::time::Duration;
 
 use mihir_lualib::Watchdog;
-use mihir_lualib::stdio::flush_stdout;
+use mihir_lualib::stdio::{flush_all_streams, flush_stdout};
 use mihir_vm::Interrupter;
 
 use crate::failure::Failure;
+use crate::signals;
 
-/// How long the VM has to stop by itself.
+/// How long the VM has to stop by itself, and then once its waits fail.
+const PATIENCE: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_millis(300);
 const FLUSH_TIME: Duration = Duration::from_millis(100);
 
@@ -21,9 +24,12 @@ pub struct Timer {
 impl Timer {
     pub fn new(interrupter: Interrupter, limit: Duration, program: &[u8]) -> Result<Self, Failure> {
         let last_words = [program, b": ", message(limit).as_bytes(), b"\n"].concat();
+        let wake = signals::waker();
         let watchdog = Watchdog::new(interrupter, move |overrun| {
             if overrun > GRACE {
                 end_process(&last_words);
+            } else if overrun > PATIENCE {
+                wake();
             }
         });
         let watchdog = watchdog.map_err(|error| Failure::new(format!("cannot start the timer: {error}")))?;
@@ -52,8 +58,7 @@ fn message(limit: Duration) -> String {
 fn end_process(last_words: &[u8]) -> ! {
     _ = thread::Builder::new().spawn(|| {
         flush_stdout();
-        // SAFETY: null asks for every stream.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
+        flush_all_streams();
     });
     thread::sleep(FLUSH_TIME);
     // SAFETY: the pointer and the length are those of a slice.

@@ -1,4 +1,5 @@
-//! The history file. Each entry is appended at once under a lock, so REPLs that run together lose nothing.
+//! The history file. Each entry is saved at once under a lock, so REPLs that run together lose nothing. rustyline
+//! appends where it can, and rewrites the file when it is full or another REPL has changed it.
 
 use std::env;
 use std::fs::{DirBuilder, OpenOptions};

@@ -44,6 +44,16 @@ fn a_blocked_read_is_cut_short_and_output_is_kept() {
 }
 
 #[test]
+fn a_blocked_read_of_a_later_file_loses_nothing_of_an_earlier_one() {
+    let script = "local log, input = io.open('log', 'w'), io.open '/dev/stdin' log:write 'kept' input:read()";
+    let sandbox = Sandbox::new();
+    let mut child =
+        sandbox.process(&["--timeout=0.5", "-e", script]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let _silent_input = child.stdin.take();
+    assert_eq!((child.wait().unwrap().code(), &*sandbox.read("log")), (Some(1), "kept"));
+}
+
+#[test]
 fn a_script_within_its_limits_is_not_disturbed() {
     let arguments = ["--sandbox", "--timeout", "600", "--max-memory", "4M", "-e"];
     let script = "local n = 0 for i = 1, 1e4 do n = n + #('x'):rep(1e4) end io.write(n, '\\n')";
@@ -56,6 +66,10 @@ fn the_memory_limit_is_an_error_that_scripts_survive() {
         "local t = {} for i = 1, math.huge do t[i] = i end",
         "local list while true do list = {list} end",
         "local s = 'x' while true do s = s .. s end",
+        "io.open('/dev/zero'):read 'a'",
+        "io.open('/dev/zero'):read 'l'",
+        "io.open('/dev/zero'):read(1 << 50)",
+        "if select(2, loadfile '/dev/zero'):find 'out of memory' then error('not enough memory', 0) end",
         "collectgarbage 'stop' local t = {} for i = 1, math.huge do t['k' .. i] = function() return i end end",
     ] {
         let script = format!("print(pcall(function() {hog} end)) collectgarbage() print(#('x'):rep(1e6))");
