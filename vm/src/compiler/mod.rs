@@ -77,9 +77,10 @@ pub struct Entry {
     pub to_close: Vec<usize>,
 }
 
-/// For variables, and literals that have escapes.
+/// Large enough for most trees.
 fn lasting_arena(source: &[u8]) -> Bump {
-    Bump::with_capacity(source.len().clamp(900, 32 << 10))
+    const TREE_BYTES_PER_SOURCE_BYTE: usize = 12;
+    Bump::with_capacity(source.len().clamp(256, 32 << 10) * TREE_BYTES_PER_SOURCE_BYTE)
 }
 
 fn generate(parser: &mut ChunkParser, chunk_name: &[u8], max_bytes: usize) -> Result<Rc<Function>, SyntaxError> {

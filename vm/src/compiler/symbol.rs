@@ -61,6 +61,7 @@ pub struct Symbols<'s> {
 }
 
 impl<'s> Symbols<'s> {
+    #[inline(always)]
     pub fn with_capacity(count: usize) -> Self {
         let (by_spelling, spellings) = (HashTable::with_capacity(count), Vec::with_capacity(count));
         Self { by_spelling, spellings, hasher: RandomState::default() }
@@ -77,14 +78,15 @@ impl<'s> Symbols<'s> {
     pub fn intern_spelling(&mut self, spelling: Spelling<'s>) -> Symbol {
         let hash = spelling.hash(&self.hasher);
         let known = self.by_spelling.find(hash, |known| self.spellings[known.index()].is(spelling));
-        known.copied().unwrap_or_else(|| self.add(spelling, hash))
+        known.copied().unwrap_or_else(|| self.add(spelling.head, spelling.text, hash))
     }
 
+    /// The parts of the spelling come apart, so that they travel in registers.
     #[inline(never)]
-    fn add(&mut self, spelling: Spelling<'s>, hash: u64) -> Symbol {
+    fn add(&mut self, head: u128, text: &'s [u8], hash: u64) -> Symbol {
         let Self { by_spelling, spellings, hasher } = self;
         let symbol = Symbol(spellings.len() as u32);
-        spellings.push(spelling);
+        spellings.push(Spelling { head, text });
         by_spelling.insert_unique(hash, symbol, |known| spellings[known.index()].hash(hasher));
         symbol
     }

@@ -2,10 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::Generator;
 use super::expression::Slot;
+use super::{Generator, Result};
 use crate::bytecode::{Access, Instr, NumKind, Reg, Rk, UpvalueId};
-use crate::compiler::error::Result;
 use crate::compiler::tree::{Attribute, Capture, Expr, ExprKind, Variable};
 use crate::compiler::types::{Annotation, Fit, StaticType};
 

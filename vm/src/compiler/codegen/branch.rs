@@ -2,10 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::Generator;
 use super::expression::{Chained, operand_kinds};
+use super::{Generator, Result};
 use crate::bytecode::{Instr, Pc, Reg, UnaryOp};
-use crate::compiler::error::Result;
 use crate::compiler::tree::{Binary, Comparison, Expr, ExprKind, Literal, LogicalOp};
 
 /// Jumps that share a target which is not known yet.
@@ -135,7 +134,7 @@ impl Generator<'_, '_, '_> {
 
 /// Sends each of `jumps` that leads to another straight to the last one's target. The `kept` ones are not
 /// bypassed, nor is one that heads a loop, so that loops keep their one entrance.
-pub fn thread_jumps(code: &mut [Instr], jumps: &[Pc], mut kept: Jumps) {
+pub fn thread_jumps(code: &mut [Instr], jumps: &[Pc], kept: &mut Jumps) {
     for &jump in jumps {
         match code[jump.index()] {
             Instr::Jump { target } if target <= jump => kept.push(target),

@@ -70,7 +70,7 @@ impl Draft {
             return id;
         }
         let id = ConstId(constants.len() as u32);
-        constants.push(make());
+        push_with(constants, make);
         constant_ids.insert_unique(hash, id, |id| hasher.hash_one(ConstantKey::of(&constants[id.index()]).bits));
         id
     }
@@ -114,6 +114,12 @@ impl Draft {
             });
         }
     }
+}
+
+/// Makes an item in its place. One that is made first and then copied stalls on the narrow stores of its fields.
+#[inline(always)]
+pub fn push_with<T>(list: &mut Vec<T>, make: impl FnOnce() -> T) {
+    list.extend(std::iter::once_with(make));
 }
 
 /// Empties a list of a draft into one with no room to spare.

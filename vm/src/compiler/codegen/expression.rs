@@ -2,11 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::Generator;
+use super::{Generator, Result};
 use crate::bytecode::{
     Access, ArithOp, ConstId, Constant, Count, ITEMS_PER_BATCH, Instr, NumKind, OperandKinds, Reg, Rk, UpvalueId,
 };
-use crate::compiler::error::Result;
 use crate::compiler::tree::{Binary, Call, Constructor, Conversion, Expr, ExprKind, Field, Index, Literal};
 use crate::compiler::types::StaticType;
 

@@ -7,58 +7,30 @@ mod assignment;
 mod branch;
 mod draft;
 mod expression;
+mod main_function;
 mod statement;
 
 use std::rc::Rc;
 
-use bumpalo::Bump;
 use smallvec::SmallVec;
 
-use super::error::{Fault, FaultKind, Result};
-use super::parser::{Batch, ChunkParser};
+use super::parser::ChunkParser;
 use super::symbol::Symbol;
-use super::token::Token;
-use super::tree::{self, Attribute, Capture, Literal, Storage, Variable};
+use super::tree::{self, Attribute, Capture, Literal, Variable};
 use super::types::Annotation;
 use crate::bytecode::{Check, ConstId, Constant, Count, Function, Instr, Local, Pc, Reg, Type, Upvalue};
 use crate::number::Number;
 use branch::Jumps;
 use draft::{ConstantKey, Draft};
+pub use main_function::generate;
 use statement::{LabelState, Loop};
 
 const MAX_FRAME_SLOTS: usize = 254;
 
-/// The tree and the code of the densest source, such as a long list of numbers.
-const BYTES_PER_TOKEN: usize = 80;
+/// The only way to fail. It has no fields, so that results travel in registers: the chunk has the place.
+struct OutOfRegisters;
 
-/// Generates the main function while `parser` reads it, in not much more than `max_bytes` of memory.
-pub fn generate(parser: &mut ChunkParser, chunk_name: &[u8], max_bytes: usize) -> Result<Rc<Function>> {
-    parser.lexer.tokens_left = max_bytes / BYTES_PER_TOKEN;
-    parser.start()?;
-    let mut arena = Bump::with_capacity(parser.lexer.bytes_left().clamp(256, 32 << 10) * 12);
-    let mut chunk = Chunk { parser, name: chunk_name.into(), texts: Vec::new(), finished_bytes: 0, batches: 0 };
-    let mut main = Generator::new(&mut chunk);
-    let last = loop {
-        let Batch { block, is_last } = main.chunk.parser.batch(&arena)?;
-        main.chunk.texts.resize_with(main.chunk.parser.lexer.symbols.len(), Texts::default);
-        main.update_locals();
-        main.statements(block)?;
-        if is_last {
-            break block;
-        }
-        arena.reset();
-        main.prepare_next_batch(max_bytes);
-    };
-    let upvalues = arena.alloc_slice_copy(main.chunk.parser.scopes.upvalues());
-    Ok(main.finish(&tree::Function {
-        first_line: 0,
-        last_line: last.last_line,
-        params: &[],
-        is_vararg: true,
-        upvalues,
-        body: last,
-    }))
-}
+type Result<T> = std::result::Result<T, OutOfRegisters>;
 
 /// What the functions of a chunk share.
 struct Chunk<'c, 's> {
@@ -67,7 +39,8 @@ struct Chunk<'c, 's> {
     /// By symbol, so that equal literals and names are one allocation.
     texts: Vec<Texts>,
     finished_bytes: usize,
-    batches: usize,
+    /// Where in the source the registers ran out.
+    overflow_offset: u32,
 }
 
 #[derive(Default)]
@@ -79,7 +52,7 @@ struct Texts {
 struct Generator<'g, 'c, 's> {
     chunk: &'g mut Chunk<'c, 's>,
     draft: Box<Draft>,
-    frame_slots: u8,
+    frame_slots: usize,
     /// The locals in scope, by register.
     active: SmallVec<[Active; 12]>,
     free: Reg,
@@ -119,19 +92,24 @@ impl Chunk<'_, '_> {
     fn type_of(&self, variable: &Variable) -> Type {
         variable.annotation.to_type(&self.parser.lexer.symbols)
     }
-
-    /// About how much memory the finished functions and the parser hold.
-    fn bytes(&self) -> usize {
-        self.finished_bytes + self.parser.bytes() + self.texts.capacity() * 2 * size_of::<Texts>()
-    }
 }
 
 impl<'g, 'c, 's> Generator<'g, 'c, 's> {
     #[inline(always)]
     fn new(chunk: &'g mut Chunk<'c, 's>) -> Self {
-        let (active, free, source_offset, last_target, constant_tests, loops, labels) = Default::default();
         let draft = Draft::new();
-        Self { chunk, draft, frame_slots: 2, active, free, source_offset, last_target, constant_tests, loops, labels }
+        Self {
+            chunk,
+            draft,
+            frame_slots: 2,
+            active: SmallVec::new(),
+            free: Reg(0),
+            source_offset: 0,
+            last_target: Pc(0),
+            constant_tests: Jumps::new(),
+            loops: Vec::new(),
+            labels: Vec::new(),
+        }
     }
 
     fn closure(&mut self, function: &tree::Function, dst: Reg) -> Result<()> {
@@ -142,17 +120,18 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
             nested.convert(Reg(index as u8), param.annotation, param.line);
         }
         nested.statements(function.body)?;
-        let index = self.draft.functions.len() as u32;
-        self.draft.functions.push(nested.finish(function));
+        let (index, output) = (self.draft.functions.len() as u32, nested.finish(function));
+        nested.draft.recycle();
+        self.draft.functions.push(output);
         self.emit(Instr::Closure { dst, function: index }, function.last_line);
         Ok(())
     }
 
     #[inline(always)]
-    fn finish(mut self, function: &tree::Function) -> Rc<Function> {
+    fn finish(&mut self, function: &tree::Function) -> Rc<Function> {
         self.emit(Instr::Return { first: Reg(0), count: Count::Fixed(0) }, function.last_line);
         self.deactivate(Reg(0));
-        let Self { chunk, mut draft, frame_slots, constant_tests, .. } = self;
+        let Self { chunk, draft, frame_slots, constant_tests, .. } = self;
         branch::thread_jumps(&mut draft.code, &draft.jumps, constant_tests);
         let upvalues = function.upvalues.iter().map(|&Capture { variable, source }| Upvalue {
             name: chunk.name_of(variable),
@@ -166,40 +145,15 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
             last_line: if function.first_line == 0 { 0 } else { function.last_line },
             params: function.params.len() as u8,
             is_vararg: function.is_vararg,
-            frame_slots,
+            frame_slots: *frame_slots as u8,
             code: draft::take(&mut draft.code),
             lines: draft::take(&mut draft.lines),
             constants: draft::take(&mut draft.constants),
             locals: draft::take(&mut draft.locals),
             functions: draft::take(&mut draft.functions),
         });
-        draft.recycle();
         chunk.finished_bytes += output.bytes();
         output
-    }
-
-    fn prepare_next_batch(&mut self, max_bytes: usize) {
-        let room = |this: &Self| max_bytes.saturating_sub(this.draft.bytes() + this.chunk.bytes());
-        let lexer = &self.chunk.parser.lexer;
-        let factor = (lexer.bytes_left() + lexer.bytes_left() / 8) / lexer.previous.offset;
-        if self.draft.bytes().saturating_mul(factor) < room(self) / 2 && self.chunk.batches == 0 {
-            self.draft.expect_growth(factor + 1);
-        }
-        self.chunk.batches += 1;
-        self.draft.limit_constant_search();
-        self.chunk.parser.lexer.tokens_left = room(self) / BYTES_PER_TOKEN;
-    }
-
-    /// Records how the latest batch uses the main function's locals from earlier ones.
-    fn update_locals(&mut self) {
-        for variable in self.chunk.parser.scopes.locals().filter(|variable| variable.unsettled.get()) {
-            if let Storage::Register(reg) = variable.storage.get()
-                && let Some(active) = self.active.get(reg.index())
-            {
-                let local = &mut self.draft.locals[active.local as usize];
-                (local.captured, local.reassigned) = (variable.captured.get(), variable.reassigned.get());
-            }
-        }
     }
 
     fn pc(&self) -> Pc {
@@ -274,21 +228,12 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
     fn reserve(&mut self, count: usize) -> Result<Reg> {
         let (first, slots) = (self.free, self.free.index() + count);
         if slots > MAX_FRAME_SLOTS {
-            return Err(self.too_many_registers()?);
+            self.chunk.overflow_offset = self.source_offset;
+            return Err(OutOfRegisters);
         }
         self.free = Reg(slots as u8);
-        self.frame_slots = self.frame_slots.max(self.free.0);
+        self.frame_slots = self.frame_slots.max(slots);
         Ok(first)
-    }
-
-    #[cold]
-    fn too_many_registers(&mut self) -> Result<Box<Fault>> {
-        let lexer = &mut self.chunk.parser.lexer;
-        lexer.rewind(self.source_offset as usize)?;
-        if lexer.token == Token::Comma {
-            lexer.advance()?;
-        }
-        Ok(lexer.fault_near_token("function or expression needs too many registers").of_kind(FaultKind::Invalid))
     }
 
     /// The first register that holds no local.
@@ -303,23 +248,22 @@ impl<'g, 'c, 's> Generator<'g, 'c, 's> {
     /// Starts the scope of variables whose values are the lowest temporaries.
     fn activate(&mut self, variables: &[&Variable]) {
         for variable in variables {
-            let local = Local {
-                name: self.chunk.name_of(variable),
-                register: self.level(),
-                start: self.pc(),
-                end: self.pc(),
-                annotation: self.chunk.type_of(variable),
-                captured: variable.captured.get(),
-                reassigned: variable.reassigned.get(),
-            };
-            let to_be_closed = matches!(variable.attribute, Attribute::Close | Attribute::Deferred);
+            let (register, start) = (self.level(), self.pc());
             self.active.push(Active {
                 local: self.draft.locals.len() as u32,
                 captured: variable.may_be_captured(),
                 is_volatile: variable.may_be_volatile(),
-                to_be_closed,
+                to_be_closed: matches!(variable.attribute, Attribute::Close | Attribute::Deferred),
             });
-            self.draft.locals.push(local);
+            draft::push_with(&mut self.draft.locals, || Local {
+                name: self.chunk.name_of(variable),
+                register,
+                start,
+                end: start,
+                annotation: self.chunk.type_of(variable),
+                captured: variable.captured.get(),
+                reassigned: variable.reassigned.get(),
+            });
         }
     }
 

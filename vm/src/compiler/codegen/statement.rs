@@ -1,9 +1,8 @@
 //! Blocks, loops and the ways out of them.
 
-use super::Generator;
 use super::branch::Jumps;
+use super::{Generator, Result};
 use crate::bytecode::{Count, Instr, LoopStep, NumKind, Pc, Reg};
-use crate::compiler::error::Result;
 use crate::compiler::tree::{Block, Conditional, Expr, ExprKind, ForLoop, Label, Literal, Statement};
 use crate::number::Number;
 

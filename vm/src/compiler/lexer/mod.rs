@@ -36,7 +36,7 @@ pub struct Lexer<'s> {
     /// Where the token before it ended.
     pub previous: Position,
     pub symbols: Symbols<'s>,
-    source: &'s [u8],
+    pub source: &'s [u8],
     start: usize,
     offset: usize,
     arena: &'s Bump,

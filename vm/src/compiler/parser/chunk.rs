@@ -18,7 +18,8 @@ const BATCH_SOURCE_BYTES: usize = 256 << 10;
 pub struct ChunkParser<'s> {
     pub lexer: Lexer<'s>,
     pub scopes: Scopes<'s>,
-    lasting: &'s Bump,
+    /// For variables, literals that have escapes, and the tree of a chunk that is one batch.
+    pub lasting: &'s Bump,
     environment: Symbol,
     defer: Symbol,
 }
@@ -30,7 +31,7 @@ pub struct Batch<'a> {
 
 impl<'s> ChunkParser<'s> {
     /// For a REPL entry, `outer` gives the variables of earlier entries.
-    #[inline]
+    #[inline(always)]
     pub fn new(source: &'s [u8], lasting: &'s Bump, outer: Option<&'s [compiler::Variable]>) -> Self {
         let expected_symbols = (source.len() / 24).clamp(14, 896);
         let mut symbols = Symbols::with_capacity(expected_symbols);
@@ -54,6 +55,10 @@ impl<'s> ChunkParser<'s> {
             return Err(self.lexer.fault("source is UTF-16; save it as UTF-8"));
         }
         Ok(())
+    }
+
+    pub fn is_one_batch(&self) -> bool {
+        self.lexer.source.len() < BATCH_SOURCE_BYTES
     }
 
     /// About how much memory it holds, a batch's tree aside.

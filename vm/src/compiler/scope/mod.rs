@@ -60,6 +60,7 @@ struct BlockScope {
 
 impl<'s> Scopes<'s> {
     /// Starts the main function. For a REPL entry, `outer` gives the variables of earlier entries.
+    #[inline(always)]
     pub fn new(environment: &'s Variable, outer: Option<Vec<&'s Variable>>, expected_symbols: usize) -> Self {
         let mut scopes = Self {
             bindings: Vec::with_capacity(16),
