@@ -45,7 +45,7 @@ pub fn load_chunk_as(
     } else if is_binary(chunk) && vm.extension::<RefusesBinary>().0 {
         Err(b"attempt to load a binary chunk (mode is 't')".to_vec())
     } else if is_binary(chunk) {
-        bytecode::undump(chunk, name).map_err(|error| error.message)
+        bytecode::undump_within(chunk, name, vm.memory_room()).map_err(|error| error.message)
     } else {
         compiler::compile_within(chunk, name, vm.memory_room()).map_err(|error| error.message)
     };

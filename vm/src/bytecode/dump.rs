@@ -26,6 +26,7 @@ const HEADER: [(&[u8], &str); 11] = [
 ];
 
 const TRUNCATED: &str = "truncated chunk";
+const NO_MEMORY: &str = "not enough memory";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UndumpError {
@@ -49,8 +50,14 @@ pub fn dump(function: &Function, strip: bool) -> Vec<u8> {
 
 /// Reads a binary chunk, ignoring any bytes after it. `chunk_name` serves only the error message.
 pub fn undump(bytes: &[u8], chunk_name: &[u8]) -> Result<Rc<Function>, UndumpError> {
-    read_chunk(bytes).map_err(|cause| {
+    undump_within(bytes, chunk_name, usize::MAX)
+}
+
+/// As [`undump`], but fails with `not enough memory` if that would take much more than `max_bytes`.
+pub fn undump_within(bytes: &[u8], chunk_name: &[u8], max_bytes: usize) -> Result<Rc<Function>, UndumpError> {
+    read_chunk(bytes, max_bytes).map_err(|cause| {
         let name = match chunk_name {
+            _ if cause == NO_MEMORY => return UndumpError { message: cause.into() },
             [b'@' | b'=', name @ ..] => name,
             _ if chunk_name.first() == SIGNATURE.first() => b"binary string",
             _ => chunk_name,
@@ -59,7 +66,7 @@ pub fn undump(bytes: &[u8], chunk_name: &[u8]) -> Result<Rc<Function>, UndumpErr
     })
 }
 
-fn read_chunk(bytes: &[u8]) -> Result<Rc<Function>, &'static str> {
+fn read_chunk(bytes: &[u8], max_bytes: usize) -> Result<Rc<Function>, &'static str> {
     let mut reader = Reader::new(bytes);
     for (expected, cause) in HEADER {
         if reader.take(expected.len()).ok_or(TRUNCATED)? != expected {
@@ -72,7 +79,11 @@ fn read_chunk(bytes: &[u8]) -> Result<Rc<Function>, &'static str> {
     if crc32fast::hash(body).to_le_bytes() != checksum {
         return Err("corrupted chunk: checksum mismatch");
     }
-    let mut function = Function::decode(&mut Reader::new(body)).ok_or("malformed function")?;
+    let mut reader = Reader::new(body);
+    // The texts are copied.
+    reader.room = max_bytes.checked_sub(body.len());
+    let function = Function::decode(&mut reader);
+    let mut function = function.ok_or(if reader.room.is_none() { NO_MEMORY } else { "malformed function" })?;
     share_source(&mut function);
     verify(&function)?;
     Ok(Rc::new(function))

@@ -13,11 +13,13 @@ const MAX_DEPTH: u32 = 256;
 pub(super) struct Reader<'a> {
     pub bytes: &'a [u8],
     depth: u32,
+    /// How much more memory the functions and their lists may take; `None` once that has run out.
+    pub room: Option<usize>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, depth: 0 }
+        Self { bytes, depth: 0, room: Some(usize::MAX) }
     }
 
     pub fn take(&mut self, count: usize) -> Option<&'a [u8]> {
@@ -204,6 +206,7 @@ impl Encode for Rc<Function> {
     }
 
     fn decode(reader: &mut Reader) -> Option<Self> {
+        reader.room = reader.room?.checked_sub(size_of::<Function>());
         Function::decode(reader).map(Self::new)
     }
 }
@@ -227,9 +230,16 @@ impl<T: Encode> Encode for Vec<T> {
 
     fn decode(reader: &mut Reader) -> Option<Self> {
         reader.depth = Some(reader.depth + 1).filter(|&depth| depth <= MAX_DEPTH)?;
-        // Collecting reserves nothing ahead, so a false length runs out of bytes and not of memory.
-        let items = (0..usize::decode(reader)?).map(|_| T::decode(reader)).collect();
+        // Each item takes a byte at least, so a false length cannot reserve much.
+        let count = usize::decode(reader).filter(|&count| count <= reader.bytes.len())?;
+        let mut items = Vec::new();
+        let room = reader.room?.checked_sub(count * size_of::<T>());
+        reader.room = room.filter(|_| items.try_reserve_exact(count).is_ok());
+        reader.room?;
+        for _ in 0..count {
+            items.push(T::decode(reader)?);
+        }
         reader.depth -= 1;
-        items
+        Some(items)
     }
 }

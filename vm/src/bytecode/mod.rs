@@ -15,7 +15,7 @@ mod source;
 mod verify;
 
 pub(crate) use data::Record;
-pub use dump::{SIGNATURE, UndumpError, dump, undump};
+pub use dump::{SIGNATURE, UndumpError, dump, undump, undump_within};
 pub use function::{Constant, Function, Local, Upvalue, UpvalueSource};
 pub use instruction::{Flow, Instr};
 pub(crate) use listing::ITEMS_PER_BATCH;

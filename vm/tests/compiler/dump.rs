@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mihir_vm::bytecode::{ConstId, Count, Function, Instr, Pc, Reg, Type, dump, undump};
+use mihir_vm::bytecode::{ConstId, Count, Function, Instr, Pc, Reg, Type, dump, undump, undump_within};
 
 use crate::compiled;
 
@@ -48,6 +48,13 @@ fn every_flipped_bit_is_noticed() {
         damaged[bit / 8] ^= 1 << (bit % 8);
         assert!(refusal(&damaged).starts_with("f: bad binary format ("));
     }
+}
+
+#[test]
+fn a_memory_budget_counts_the_code_that_a_chunk_grows_to() {
+    let bytes = dump(&compiled(&format!("local a {}", "a = -a ".repeat(30_000))), true);
+    assert!(bytes.len() < 1 << 17 && undump_within(&bytes, b"=t", 1 << 20).is_ok());
+    assert_eq!(undump_within(&bytes, b"=t", 1 << 18).unwrap_err().message, b"not enough memory");
 }
 
 #[test]
