@@ -35,6 +35,48 @@ fn values_cross_unchanged() -> Result<()> {
 }
 
 #[test]
+fn a_chunk_sees_only_the_environment_that_it_is_given() -> Result<()> {
+    let lua = Lua::new();
+    let environment = lua.create_table()?;
+    lua.load("seen = print == nil").set_environment(environment.clone()).exec()?;
+    assert_eq!((environment.get("seen")?, lua.globals().get("seen")?), (Some(true), None::<bool>));
+    Ok(())
+}
+
+#[test]
+fn a_mutable_function_keeps_its_state_and_refuses_to_be_reentered() -> Result<()> {
+    let (lua, mut calls) = (Lua::new(), 0);
+    let count = lua.create_function_mut(move |_, inner: Option<Function>| {
+        calls += 1;
+        inner.map_or(Ok(calls), |inner| inner.call(()))
+    })?;
+    assert_eq!((count.call::<i64>(())?, count.call::<i64>(())?), (1, 2));
+    assert!(count.call::<i64>(count.clone()).unwrap_err().to_string().contains("called recursively"));
+    Ok(())
+}
+
+#[test]
+fn a_userdata_has_plain_functions_and_metamethods_that_change_it() -> Result<()> {
+    struct Tally(i64);
+    impl UserData for Tally {
+        fn add_methods(methods: &mut Methods<Self>) {
+            methods.add_function("new", |_, start: i64| Ok(Self(start)));
+            methods.add_meta_method_mut("__call", |_, this, amount: i64| {
+                this.0 += amount;
+                Ok(this.0)
+            });
+        }
+    }
+    let lua = Lua::new();
+    lua.globals().set("tally", Tally(0))?;
+    assert_eq!(
+        lua.load("local other = tally.new(10) other(1) return other(2), tally(5)").eval::<(i64, i64)>()?,
+        (13, 5)
+    );
+    Ok(())
+}
+
+#[test]
 fn handles_keep_objects_alive_until_dropped() -> Result<()> {
     let lua = Lua::new();
     let held: Table = lua.load("weak = setmetatable({{name = 'held'}}, {__mode = 'v'}) return weak[1]").eval()?;
