@@ -2,10 +2,7 @@
 //!
 //! Unlike the compiler's lexer it accepts any text, such as an entry half typed, and it keeps comments.
 
-pub const KEYWORDS: [&str; 22] = [
-    "and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if", "in", "local", "nil",
-    "not", "or", "repeat", "return", "then", "true", "until", "while",
-];
+pub use mihir_vm::compiler::KEYWORDS;
 
 pub const TYPE_NAMES: [&str; 8] = ["any", "closure", "integer", "integer[]", "number", "number[]", "string", "table"];
 

@@ -30,6 +30,16 @@ pub fn extend(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
+/// Appends the original form of UTF-8, which has room for 31 bits and does not exclude surrogates.
+pub fn push_utf8(code_point: u32, out: &mut Vec<u8>) {
+    if code_point < 0x80 {
+        return out.push(code_point as u8);
+    }
+    let continuations = (code_point.ilog2() - 1) / 5;
+    out.push(!(0x7f >> continuations) | (code_point >> (6 * continuations)) as u8);
+    out.extend((0..continuations).rev().map(|index| 0x80 | (code_point >> (6 * index)) as u8 & 0x3f));
+}
+
 /// As much of a name as a message quotes, or of a path as the system is given, which refuses far shorter ones. Copies
 /// of it need no check against the memory limit.
 pub fn clip(name: &[u8]) -> &[u8] {

@@ -6,8 +6,9 @@
 use std::ffi::{c_char, c_int};
 use std::io::Write;
 
+use mihir_vm::bytes::push_utf8;
 use mihir_vm::number::{self, Number};
-use mihir_vm::{Raised, Str, Vm, compiler};
+use mihir_vm::{Raised, Str, Vm};
 
 use super::pointers::Text;
 use super::state::State;
@@ -103,7 +104,7 @@ fn expand(vm: &mut Vm, format: &[u8], arguments: &mut VaList) -> Result<Str, Rai
                 b'd' => number::write(Number::Int((arguments.next(false) as c_int).into()), out),
                 b'I' => number::write(Number::Int(arguments.next(false) as i64), out),
                 b'f' => number::write(Number::Float(f64::from_bits(arguments.next(true))), out),
-                b'U' => compiler::push_utf8(arguments.next(false) as u32, out),
+                b'U' => push_utf8(arguments.next(false) as u32, out),
                 b'p' => match arguments.next(false) {
                     0 => out.extend(b"(nil)"),
                     address => _ = write!(out, "{address:#x}"),

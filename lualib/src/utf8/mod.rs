@@ -3,7 +3,7 @@
 mod coding;
 
 use coding::{MAX_CODE, Validation, decode, is_continuation};
-use mihir_vm::compiler::push_utf8;
+use mihir_vm::bytes::push_utf8;
 use mihir_vm::{NativeResult, Raised, Return, Table, Value, Vm};
 
 use crate::buffer::ret_built;

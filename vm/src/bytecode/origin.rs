@@ -112,7 +112,10 @@ fn last_write(function: &Function, pc: Pc, reg: Reg) -> Option<Pc> {
         Instr::Call { func, .. } | Instr::TailCall { func, .. } => reg >= func,
         _ => instr.writes().contains(&reg.index()),
     })?;
-    let bypasses = |(index, instr): (usize, &Instr)| matches!(instr.flow(Pc(index as u32)), Flow::Goto(target) if write < target.index() && target <= pc);
+    let bypasses = |(index, instr): (usize, &Instr)| match instr.flow(Pc(index as u32)) {
+        Flow::Goto(target) => write < target.index() && target <= pc,
+        _ => false,
+    };
     (!before[..write].iter().enumerate().any(bypasses)).then_some(Pc(write as u32))
 }
 

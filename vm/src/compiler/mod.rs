@@ -24,8 +24,8 @@ use bumpalo::Bump;
 
 use crate::bytecode::{self, Function, Type};
 pub use error::SyntaxError;
-pub use lexer::push_utf8;
 use parser::ChunkParser;
+pub use token::KEYWORDS;
 use tree::Attribute;
 
 /// Compiles a chunk. Its main function is vararg and has one upvalue, `_ENV`.

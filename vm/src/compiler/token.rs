@@ -17,13 +17,14 @@ macro_rules! tokens {
             Eof,
         }
 
-        impl Token {
-            const KEYWORDS: &[(&[u8], Self)] = &[$(($word, Self::$keyword)),*];
+        pub const KEYWORDS: [&str; KEYWORD_TOKENS.len()] = [$($word),*];
+        const KEYWORD_TOKENS: &[Token] = &[$(Token::$keyword),*];
 
+        impl Token {
             /// How an error refers to a token that is missing.
             pub fn describe(self) -> String {
                 match self {
-                    $(Self::$keyword => format!("'{}'", $word.escape_ascii()),)*
+                    $(Self::$keyword => format!("'{}'", $word),)*
                     $(Self::$mark => format!("'{}'", $text),)*
                     Self::Name(_) => "<name>".into(),
                     Self::Str(_) => "<string>".into(),
@@ -38,9 +39,9 @@ macro_rules! tokens {
 
 tokens! {
     keywords {
-        And b"and" Break b"break" Do b"do" Else b"else" Elseif b"elseif" End b"end" False b"false" For b"for"
-        Function b"function" Goto b"goto" If b"if" In b"in" Local b"local" Nil b"nil" Not b"not" Or b"or"
-        Repeat b"repeat" Return b"return" Then b"then" True b"true" Until b"until" While b"while"
+        And "and" Break "break" Do "do" Else "else" Elseif "elseif" End "end" False "false" For "for"
+        Function "function" Goto "goto" If "if" In "in" Local "local" Nil "nil" Not "not" Or "or"
+        Repeat "repeat" Return "return" Then "then" True "true" Until "until" While "while"
     }
     punctuation {
         Plus "+" Minus "-" Star "*" Slash "/" DoubleSlash "//" Percent "%" Caret "^" Hash "#" At "@"
@@ -68,8 +69,8 @@ impl KeywordTable {
     const fn new() -> Self {
         const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
         let (mut multiplier, mut slots, mut placed) = (SPREAD, [(0, Token::Eof); KEYWORD_SLOTS], 0);
-        while placed < Token::KEYWORDS.len() {
-            let ((text, token), mut bytes) = (Token::KEYWORDS[placed], [0; 8]);
+        while placed < KEYWORDS.len() {
+            let (text, token, mut bytes) = (KEYWORDS[placed].as_bytes(), KEYWORD_TOKENS[placed], [0; 8]);
             bytes.split_at_mut(text.len()).0.copy_from_slice(text);
             let word = u64::from_le_bytes(bytes);
             let slot = &mut slots[Self::slot(multiplier, word)];

@@ -10,7 +10,6 @@ use super::symbol::Symbols;
 use super::token::Token;
 use crate::bytes::clip;
 use crate::number::{self, Number};
-pub use strings::push_utf8;
 use window::{any_of, end_of_run, ends_word, short_run};
 
 /// A place between two tokens.

@@ -4,7 +4,7 @@ use wide::u8x16;
 
 use super::Lexer;
 use super::window::{any_of, end_of_run, short_run};
-use crate::bytes::clip;
+use crate::bytes::{clip, push_utf8};
 use crate::compiler::error::{Fault, Result};
 use crate::compiler::token::Token;
 
@@ -197,14 +197,4 @@ fn normalize_newlines(mut text: &[u8]) -> Vec<u8> {
         normal.push(byte);
         text = rest;
     }
-}
-
-/// Appends the original form of UTF-8, which has room for 31 bits and does not exclude surrogates.
-pub fn push_utf8(code_point: u32, out: &mut Vec<u8>) {
-    if code_point < 0x80 {
-        return out.push(code_point as u8);
-    }
-    let continuations = (code_point.ilog2() - 1) / 5;
-    out.push(!(0x7f >> continuations) | (code_point >> (6 * continuations)) as u8);
-    out.extend((0..continuations).rev().map(|index| 0x80 | (code_point >> (6 * index)) as u8 & 0x3f));
 }
