@@ -113,8 +113,9 @@ macro_rules! helpers {
             pub fn address(self) -> usize {
                 match self {
                     $(Self::$name => {
-                        extern "C" fn helper($vm: &mut Leaf $(, $arg: $type)*) -> helpers!(@type $gives) { $body }
-                        helper as *const () as usize
+                        #[expect(non_snake_case, reason = "profiles show the name")]
+                        extern "C" fn $name($vm: &mut Leaf $(, $arg: $type)*) -> helpers!(@type $gives) { $body }
+                        $name as *const () as usize
                     })*
                 }
             }

@@ -299,6 +299,7 @@ impl Vm {
     pub(super) fn note_exit(&mut self, id: CodeId, index: usize) {
         let Some(code) = self.code.all.get_mut(&id).filter(|code| code.is_valid) else { return };
         let exit = &mut code.compiled.exits[index];
+        if self.jit_settings.log && (exit.reason.is_empty() || exit.proto.feedback(exit.pc).has(Seen::ExitedOften)) { eprintln!("jit: silent {} {:?} {}", code.request.describe(), exit.proto.function().line_at(exit.pc), exit.reason); } // TEMP
         if exit.reason.is_empty() || exit.proto.feedback(exit.pc).has(Seen::ExitedOften) {
             return;
         }

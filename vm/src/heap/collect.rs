@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use super::trace::COLLECTING;
 use super::weak::WeakTables;
-use super::{Caching, FREED_BYTES, Marker, Verdict};
+use super::{FREED_BYTES, Marker, Verdict};
 use crate::poll::Request;
 use crate::{Thread, Value, Vm};
 
@@ -126,7 +126,7 @@ impl Vm {
             GcSettings { running: false, .. } => heap.live_bytes + room,
             _ if self.gc.in_finalizer => heap.live_bytes + room,
             GcSettings { stress: true, .. } => heap.bytes,
-            _ => heap.live_bytes + growth.max(MIN_CYCLE_BYTES).min(room),
+            _ => heap.live_bytes + growth.max(crate::tune("MINC", 512) << 10).min(room),
         };
         self.poll.withdraw(Request::Collect);
         self.count_bytes(0);
@@ -145,12 +145,11 @@ unsafe impl<'gc> Collect<'gc> for Roots {
 
 pub(crate) struct Arena {
     arena: gc_arena::Arena<Rootable![Roots]>,
-    caching: Caching,
 }
 
 impl Arena {
     pub(crate) fn new() -> Self {
-        Self { arena: gc_arena::Arena::new(|_| Roots), caching: Caching::start() }
+        Self { arena: gc_arena::Arena::new(|_| Roots) }
     }
 
     /// Lets the VM allocate while `work` runs.
@@ -192,18 +191,14 @@ impl Arena {
             marker.vm.shapes.sweep();
         });
 
-        self.caching.trim();
         FREED_BYTES.set(0);
         self.arena.finish_cycle();
         COLLECTING.set(outer);
-        let freed = FREED_BYTES.get() + vm.shapes.take_freed_bytes();
-        vm.heap.bytes -= freed;
+        vm.heap.bytes -= FREED_BYTES.get() + vm.shapes.take_freed_bytes();
         vm.heap.live_bytes = vm.heap.bytes;
         vm.gc.step_credit = 0;
-        if freed > 4 * vm.heap.bytes.max(MIN_CYCLE_BYTES) {
-            self.caching.trim();
-        }
-        vm.strings.shrink();
+        vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(4 * MIN_CYCLE_BYTES));
+vm.strings.shrink();
         vm.pace();
     }
 

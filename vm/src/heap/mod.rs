@@ -5,7 +5,9 @@
 
 mod allocator;
 mod anchor;
+mod blocks;
 mod collect;
+mod pages;
 mod pool;
 mod trace;
 mod weak;
@@ -16,10 +18,10 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
-pub(crate) use allocator::Caching;
 pub use allocator::FreeLists;
 pub use anchor::Anchor;
 pub(crate) use anchor::Anchors;
+use blocks::{Blocks, MAX_BLOCK_BYTES};
 pub(crate) use collect::{Arena, Collector};
 pub use collect::{GcMode, GcSettings};
 use gc_arena::collect::Trace;
@@ -118,12 +120,22 @@ unsafe impl<'gc, T: Object, const WORDS: usize> Collect<'gc> for Allocation<T, W
     }
 }
 
+impl<T: Object, const WORDS: usize> Allocation<T, WORDS> {
+    const BYTES: usize = size_of::<Self>() + ARENA_HEADER_BYTES;
+    const IS_SMALL: bool = Self::BYTES <= MAX_BLOCK_BYTES && align_of::<Self>() <= 8;
+}
+
 impl<T: Object, const WORDS: usize> Drop for Allocation<T, WORDS> {
     #[inline]
     fn drop(&mut self) {
-        note_freed(size_of::<Self>() + ARENA_HEADER_BYTES);
-        // SAFETY: only the sweep drops objects.
-        unsafe { T::release(NonNull::from(self).cast()) }
+        note_freed(Self::BYTES);
+// SAFETY: only the sweep drops objects, and with no `GcWeak` in use it frees each one straight afterwards.
+        unsafe {
+            T::release(NonNull::from(self).cast());
+            if Self::IS_SMALL {
+                allocator::expect_dead_object();
+            }
+        }
     }
 }
 
@@ -135,9 +147,9 @@ macro_rules! size_classes {
 
         /// Allocates `count` objects of a class, and gives each to `receive`.
         #[inline(always)]
-        fn allocate_each<T: Object>(arena: &Mutation<'static>, words: usize, count: usize, mut receive: impl FnMut(NonNull<T>)) {
+        fn allocate_each<T: Object>(heap: &mut Heap, words: usize, count: usize, mut receive: impl FnMut(NonNull<T>)) {
             match words {
-                $($words => (0..count).for_each(|_| receive(allocate_sized::<T, $words>(arena))),)*
+                $($words => (0..count).for_each(|_| receive(allocate_sized::<T, $words>(heap))),)*
                 _ => unreachable!("not a size class"),
             }
         }
@@ -147,10 +159,16 @@ macro_rules! size_classes {
 size_classes!(0 1 2 3 4 6 8 10 12 14 16 20 24 32 48 64 128 512);
 
 #[inline(always)]
-fn allocate_sized<T: Object, const WORDS: usize>(arena: &Mutation<'static>) -> NonNull<T> {
-    let object = Gc::new(arena, Allocation::<T, WORDS> { head: MaybeUninit::uninit(), tail: MaybeUninit::uninit() });
-    // SAFETY: a `Gc` is never null.
-    unsafe { NonNull::new_unchecked(Gc::as_ptr(object).cast_mut().cast()) }
+fn allocate_sized<T: Object, const WORDS: usize>(heap: &mut Heap) -> NonNull<T> {
+    let object = Allocation::<T, WORDS> { head: MaybeUninit::uninit(), tail: MaybeUninit::uninit() };
+    // SAFETY: the VM runs only inside `Arena::mutate`, which sets the pointer. `Gc::new` makes one allocation, and a
+    // `Gc` is never null.
+    unsafe {
+        if Allocation::<T, WORDS>::IS_SMALL {
+            allocator::expect_object(&raw mut heap.blocks);
+        }
+        NonNull::new_unchecked(Gc::as_ptr(Gc::new(&*heap.arena, object)).cast_mut().cast())
+    }
 }
 
 /// An index into [`TAIL_WORDS`].
@@ -202,7 +220,9 @@ pub(crate) fn note_freed(bytes: usize) {
 pub(crate) unsafe fn release_buffer(buffer: *mut u8, bytes: usize) {
     note_freed(bytes);
     // SAFETY: the caller's promise.
-    unsafe { alloc::dealloc(buffer, buffer_layout(bytes)) }
+    unsafe {
+        if bytes <= MAX_BLOCK_BYTES { pages::Page::mark_free(buffer) } else { alloc::dealloc(buffer, buffer_layout(bytes)) }
+    }
 }
 
 #[inline(always)]
@@ -220,6 +240,7 @@ pub(crate) struct Heap {
     live_bytes: usize,
     limit: usize,
     pools: pool::Pools,
+blocks: Blocks,
     not_send: PhantomData<*const ()>,
 }
 
@@ -232,8 +253,18 @@ impl Heap {
             live_bytes: 0,
             limit: collect::process_limit(),
             pools: pool::Pools::default(),
+blocks: Blocks::new(),
             not_send: PhantomData,
         }
+    }
+
+    #[inline(always)]
+    fn take_buffer(&mut self, bytes: usize) -> Option<NonNull<u8>> {
+        if bytes <= MAX_BLOCK_BYTES {
+            return NonNull::new(self.blocks.take_any(bytes));
+        }
+        // SAFETY: the size is not zero.
+        NonNull::new(unsafe { alloc::alloc(buffer_layout(bytes)) }).inspect(|buffer| pages::prefer_huge_pages(buffer.as_ptr(), bytes))
     }
 }
 
@@ -263,8 +294,7 @@ impl Vm {
     #[inline(always)]
     fn allocate_uninit<T: Object>(&mut self, class: SizeClass, count: usize, receive: impl FnMut(NonNull<T>)) {
         self.count_bytes(class.bytes::<T>() * count);
-        // SAFETY: the VM runs only inside `Arena::mutate`, which sets the pointer.
-        allocate_each(unsafe { &*self.heap.arena }, class.words(), count, receive);
+        allocate_each(&mut self.heap, class.words(), count, receive);
     }
 
     /// Counts memory that an object owns. The object's `release` reports it to `note_freed`.
@@ -301,19 +331,16 @@ impl Vm {
     #[inline]
     pub(crate) fn allocate_buffer(&mut self, bytes: usize) -> Result<NonNull<u8>, Raised> {
         self.check_memory(bytes)?;
-        // SAFETY: the size is not zero.
-        let buffer = NonNull::new(unsafe { alloc::alloc(buffer_layout(bytes)) }).ok_or_else(|| self.out_of_memory())?;
-        self.count_bytes(bytes);
+        let buffer = self.heap.take_buffer(bytes).ok_or_else(|| self.out_of_memory())?;
+self.count_bytes(bytes);
         Ok(buffer)
     }
 
     /// As [`Vm::allocate_buffer`], from the room that the limit leaves, for what has no way to fail.
     pub(crate) fn allocate_buffer_past_limit(&mut self, bytes: usize) -> NonNull<u8> {
         self.count_bytes(bytes);
-        let layout = buffer_layout(bytes);
-        // SAFETY: the size is not zero.
-        NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout))
-    }
+        self.heap.take_buffer(bytes).unwrap_or_else(|| alloc::handle_alloc_error(buffer_layout(bytes)))
+}
 
     /// # Safety
     /// `buffer` must have come from [`Vm::allocate_buffer`] with this size.
@@ -321,6 +348,8 @@ impl Vm {
     pub(crate) unsafe fn free_buffer(&mut self, buffer: *mut u8, bytes: usize) {
         self.uncount_bytes(bytes);
         // SAFETY: the caller's promise.
-        unsafe { alloc::dealloc(buffer, buffer_layout(bytes)) }
+        unsafe {
+        if bytes <= MAX_BLOCK_BYTES { self.heap.blocks.give_back(buffer, bytes) } else { alloc::dealloc(buffer, buffer_layout(bytes)) }
+    }
     }
 }
