@@ -195,6 +195,14 @@ helpers! {
     EndsSequence(vm, table: Table, index: i64) -> Word, LOOKS,
         matches!(vm.operate(Operation::Index, table.into(), index.into()), Attempt::Done(value) if value.is_nil()).into();
     LacksPairs(vm, table: Table) -> Word, LOOKS, vm.0.metamethod(table.into(), mihir_vm::Event::Pairs).is_nil().into();
+    /// A table's `__call`, or 0 if that is not a Lua function.
+    CallHandler(vm, table: Table) -> Word, LOOKS,
+        vm.0.metamethod(table.into(), mihir_vm::Event::Call).as_closure().map_or(0, |handler| handler.address());
+    /// Moves an open list up a slot, into the slack of the stack at worst.
+    ShiftUp(_vm, first: *mut Value, count: usize) -> Nothing, TRIES, {
+        // SAFETY: see the module's header.
+        unsafe { first.copy_to(first.add(1), count) }
+    };
     /// Removes the last element, and gives it.
     Pop(_vm, table: Table) -> Value, Effects::writes(ARRAY_PART), table.pop().into();
     /// Negative, zero or positive.

@@ -124,6 +124,7 @@ impl Jit for Compiler {
             entry,
             linked_entry: entry + x64::POP_LINK_BYTES,
             frame_slots,
+            work: function.insts.len(),
             sites,
             exits,
             held,

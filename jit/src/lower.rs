@@ -45,9 +45,10 @@ impl ValueSet {
         values.iter().for_each(|&val| _ = self.insert(val));
     }
 
-    pub fn take(&mut self) -> Vec<Val> {
+    /// Empties the set.
+    pub fn drain(&mut self) -> impl ExactSizeIterator<Item = Val> {
         self.members.iter().for_each(|val| self.places[val.index()] = 0);
-        std::mem::take(&mut self.members)
+        self.members.drain(..)
     }
 }
 
@@ -62,7 +63,7 @@ pub fn lower(function: &Function) -> Continuations {
             live.extend(function.state_values(val));
         }
         function[block].params.iter().for_each(|&param| _ = live.remove(param));
-        lowered.captured[block.index()] = live.take();
+        lowered.captured[block.index()] = live.drain().collect();
     }
     // What is live into a loop's header is live all through the loop.
     for &block in &function.order {
@@ -75,7 +76,7 @@ pub fn lower(function: &Function) -> Continuations {
         if let Some(header) = around {
             live.extend(&lowered.captured[block.index()]);
             live.extend(&lowered.captured[header.index()]);
-            lowered.captured[block.index()] = live.take();
+            lowered.captured[block.index()] = live.drain().collect();
         }
         lowered.captured[block.index()].sort_unstable();
     }

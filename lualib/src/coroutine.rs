@@ -1,23 +1,23 @@
 //! The `coroutine` library. The VM does the switching.
 
-use mihir_vm::{Delivery, NativeResult, Raised, Status, Table, Thread, Vm};
+use mihir_vm::{Intrinsic, NativeResult, Raised, Status, Table, Thread, Vm, resume, resume_wrapped, yield_all};
 
-use crate::support::library;
+use crate::support::{add_intrinsics, library};
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
-    library(
+    let table = library(
         vm,
         &[
             ("close", close),
             ("create", create),
             ("isyieldable", is_yieldable),
-            ("resume", resume),
             ("running", running),
             ("status", status),
             ("wrap", wrap),
-            ("yield", yield_all),
         ],
-    )
+    )?;
+    add_intrinsics(vm, table, &[("resume", resume, Intrinsic::Resume), ("yield", yield_all, Intrinsic::Yield)])?;
+    Ok(table)
 }
 
 fn new_coroutine(vm: &mut Vm) -> Result<Thread, Raised> {
@@ -30,24 +30,10 @@ fn create(vm: &mut Vm) -> NativeResult {
     vm.ret(thread)
 }
 
-fn resume(vm: &mut Vm) -> NativeResult {
-    let thread = vm.check_thread(1)?;
-    vm.resume_thread(thread, vm.arg_count() - 1, Delivery::Status)
-}
-
 fn wrap(vm: &mut Vm) -> NativeResult {
     let thread = new_coroutine(vm)?;
-    let resumer = vm.new_closure(resume_wrapped, &[thread.into()]);
+    let resumer = vm.new_intrinsic(resume_wrapped, Intrinsic::ResumeWrapped, &[thread.into()]);
     vm.ret(resumer)
-}
-
-fn resume_wrapped(vm: &mut Vm) -> NativeResult {
-    let thread = vm.upvalue(0).get().as_thread().ok_or_else(|| vm.error("cannot resume dead coroutine"))?;
-    vm.resume_thread(thread, vm.arg_count(), Delivery::Values)
-}
-
-fn yield_all(vm: &mut Vm) -> NativeResult {
-    vm.yield_values(vm.arg_count())
 }
 
 fn close(vm: &mut Vm) -> NativeResult {

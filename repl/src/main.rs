@@ -47,10 +47,6 @@ const VERSION: &str = concat!("Lua 5.4 (Mihir ", env!("CARGO_PKG_VERSION"), ")\n
 /// Returning flushes every C stream.
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> c_int {
-    // mimalloc has refused huge pages for the whole process and its children, but a large Lua heap asks for them.
-    #[cfg(target_os = "linux")]
-    // SAFETY: this changes only how memory is backed.
-    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 0, 0, 0, 0) };
     // Lua's heap is mapped apart, so under `ulimit -v` mimalloc must not reserve much more than it uses.
     mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, 32 << 10);
     let arguments: Vec<_> = env::args_os().map(OsStringExt::into_vec).collect();

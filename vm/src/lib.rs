@@ -25,7 +25,10 @@ mod state;
 mod table;
 mod value;
 
-pub use call::{Delivery, FiberFrames, HookSettings, MAX_DEPTH, ResumeError, Task, Wait, next, pcall, xpcall};
+pub use call::{
+    Delivery, FiberFrames, HookSettings, MAX_DEPTH, ResumeError, Task, Wait, next, pcall, resume, resume_wrapped,
+    xpcall, yield_all,
+};
 pub use compiled::{JitMode, JitSettings, Report};
 pub use error::{ErrorKind, Raised};
 pub use heap::{Anchor, FreeLists, GcMode, GcSettings, Pool, PoolKind, SizeClass};

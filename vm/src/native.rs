@@ -7,7 +7,7 @@ use std::fmt::Display;
 
 use crate::bytes::clip;
 use crate::number::{self, Number};
-use crate::{Event, Raised, Str, Table, Tag, Thread, Value, Vm};
+use crate::{Event, HashPart, Raised, Str, Table, Tag, Thread, Value, Vm};
 
 pub type NativeResult = Result<Return, Raised>;
 
@@ -62,16 +62,39 @@ impl Vm {
 
     /// The name under which a loaded module has a function: `print`, or `string.rep`.
     pub fn global_name(&mut self, function: Value) -> Option<Vec<u8>> {
-        let loaded = self.registry().get_field(self, "_LOADED").as_table()?;
-        loaded.entries(self).find_map(|(module_name, module)| {
-            let module_name = module_name.as_str()?;
-            if module == function {
-                return Some(module_name.to_vec());
+        self.global_names(&[function]).pop()?
+    }
+
+    /// The same for several functions, in one search.
+    pub fn global_names(&mut self, functions: &[Value]) -> Vec<Option<Vec<u8>>> {
+        let mut names = vec![None; functions.len()];
+        let bit_of = |value: Value| 1_u64 << (value.payload().wrapping_mul(HashPart::MULTIPLIER) >> 58);
+        // A program may have thousands of fields in its modules, and this rules out most of them at once.
+        let wanted_bits = functions.iter().fold(0, |bits, &function| bits | bit_of(function));
+        let mut offer = |value: Value, name: &[&[u8]]| {
+            for (known, _) in names.iter_mut().zip(functions).filter(|(_, function)| function.is_identical(value)) {
+                known.get_or_insert_with(|| name.join(&b'.'));
             }
-            let field =
-                module.as_table()?.entries(self).find_map(|(key, value)| key.as_str().filter(|_| value == function))?;
-            Some(if *module_name == *b"_G" { field.to_vec() } else { [&*module_name, b".", &field].concat() })
-        })
+        };
+        let Some(loaded) = self.registry().get_field(self, "_LOADED").as_table() else { return names };
+        loaded.for_each_named(
+            self,
+            |_| true,
+            |module_name, module| {
+                offer(module, &[&module_name]);
+                module.as_table().inspect(|module| {
+                    module.for_each_named(
+                        self,
+                        |value| bit_of(value) & wanted_bits != 0,
+                        |field, value| match &*module_name {
+                            b"_G" => offer(value, &[&field]),
+                            prefix => offer(value, &[prefix, &field]),
+                        },
+                    )
+                });
+            },
+        );
+        names
     }
 
     /// Raises `bad argument #POSITION to 'NAME' (EXPECTED expected, got TYPE)`.

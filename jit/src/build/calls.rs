@@ -1,22 +1,14 @@
-//! Calls and returns, inlined and real.
+//! Calls and returns.
 
-use mihir_vm::bytecode::{Count, Instr, Pc, Reg};
+use mihir_vm::bytecode::{Count, Instr, Reg};
 use mihir_vm::compiled::{REGISTER_ARGS, SavedFrame};
 use mihir_vm::{Callee, Closure, Event, Intrinsic, MAX_DEPTH, Native, Proto, Seen, Tag, TagSet};
 
 use super::path::{Kind, Object, Open};
 use super::value::{Check, List, Lua};
 use super::{Builder, Context, Trust};
+use crate::helpers::Helper;
 use crate::ir::{Args, Base, Call, Heaps, IntOp, Op, Place, Results, Target, Test, Val, Width};
-
-/// A function this small costs less to inline than to call.
-const TINY_INSTRUCTIONS: usize = 14;
-const MAX_INSTRUCTIONS_OUTSIDE_LOOPS: usize = 70;
-const MAX_INSTRUCTIONS_IN_LOOPS: usize = 200;
-/// For all that one compile inlines.
-const INLINING_BUDGET: usize = 600;
-const MAX_FRAMES: usize = 12;
-const MAX_SLOTS: u16 = 2000;
 
 const DEPTH: Place = Place {
     base: Base::Vm,
@@ -29,7 +21,7 @@ const DEPTH: Place = Place {
 
 /// Where a callee's results go.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Return {
+pub(super) enum Return {
     /// To the innermost frame.
     Here,
     /// To whatever called the innermost frame, which a Lua callee replaces.
@@ -46,7 +38,11 @@ impl Builder<'_> {
         }
         let is_worth_a_check = |this: &mut Self, seen: &Callee| match *seen {
             Callee::Lua(proto) => this.may_inline(proto, &args) || proto == this.request.proto,
-            Callee::Native(native) => native.intrinsic().is_some(),
+            // A switch of coroutines is a call, which the VM recognises.
+            Callee::Native(native) => !matches!(
+                native.intrinsic(),
+                None | Some(Intrinsic::Resume | Intrinsic::ResumeWrapped | Intrinsic::Yield)
+            ),
         };
         let worthwhile: Vec<_> =
             seen.iter().copied().filter(|seen| !is_known && is_worth_a_check(self, seen)).collect();
@@ -108,7 +104,7 @@ impl Builder<'_> {
     fn call_table(&mut self, table: Lua, args: List) {
         let table = self.expect(table, Tag::Table);
         let Some(shapes) = self.likely_shapes(table).filter(|_| args.rest.is_none()) else {
-            return self.call(table, args);
+            return self.call_any_table(table, args);
         };
         self.for_each_shape(table, &shapes, |this, table, shape| {
             match this
@@ -121,9 +117,28 @@ impl Builder<'_> {
                     args.values.insert(0, table);
                     this.call(handler, args);
                 }
-                None => this.call(table, args.clone()),
+                None => this.call_any_table(table, args.clone()),
             }
         });
+    }
+
+    fn call_any_table(&mut self, table: Lua, mut args: List) {
+        let pointer = self.word_of(table);
+        let handler = self.helper(Helper::CallHandler, &[pointer]);
+        let is_not_lua = self.equals(handler, 0);
+        // The interpreter sorts out whether anything else replaces the frame.
+        self.when(is_not_lua, |this| match this.return_route() {
+            Return::Here => this.real_call(table, None, args.clone()),
+            Return::Past => this.exit(""),
+        });
+        if let Some((count, at)) = &mut args.rest {
+            let first = self.address_of(Place::out(*at));
+            self.helper(Helper::ShiftUp, &[first, *count]);
+            *at += 1;
+        }
+        args.values.insert(0, table);
+        let handler = self.typed(Tag::Closure, handler);
+        self.real_call(handler, None, args);
     }
 
     /// Calls a value for the innermost frame, making use of whatever is known about it.
@@ -143,13 +158,16 @@ impl Builder<'_> {
         if self.return_route() == Return::Here || callee.is(Tag::Closure) {
             return self.call_closure(callee, proto, args);
         }
-        // Only a Lua function replaces the frame. The interpreter sorts out what a callable table leads to.
+        // Only a Lua function replaces the frame.
         let likely = self.likely_tags(callee, self.feedback().lhs);
-        let functions = likely.intersection(TagSet::of(Tag::Closure).with(Tag::Native));
-        if functions.is_empty() {
+        let callable = likely.intersection(TagSet::of(Tag::Closure).with(Tag::Native).with(Tag::Table));
+        if callable.is_empty() {
             return self.exit("");
         }
-        self.for_each_tag(callee, functions, |this, function| this.call_closure(function, None, args.clone()));
+        self.for_each_tag(callee, callable, |this, callee| match callee.is(Tag::Table) {
+            true => this.call_any_table(callee, args.clone()),
+            false => this.call_closure(callee, None, args.clone()),
+        });
     }
 
     fn call_native(&mut self, native: Native, args: List) {
@@ -171,7 +189,7 @@ impl Builder<'_> {
     }
 
     /// How a Lua function that the innermost frame calls now returns.
-    fn return_route(&self) -> Return {
+    pub(super) fn return_route(&self) -> Return {
         let is_tail_call = self.frame().saved.position.is_some() && matches!(self.instr(), Instr::TailCall { .. });
         if is_tail_call { Return::Past } else { Return::Here }
     }
@@ -183,76 +201,12 @@ impl Builder<'_> {
         }
     }
 
-    fn may_inline(&mut self, proto: Proto, args: &List) -> bool {
-        let replaces_moved_frame =
-            self.frames.len() == 1 && self.return_route() == Return::Past && self.has_real_varargs();
-        if args.rest.is_some()
-            || replaces_moved_frame
-            || self.frames.len() >= MAX_FRAMES
-            || self.frame().saved.base > MAX_SLOTS
-        {
-            return false;
-        }
-        let code = &proto.function().code;
-        if code.len() > 4 * MAX_INSTRUCTIONS_IN_LOOPS
-            || !(self.request.include_cold || proto.feedback(Pc(0)).has(Seen::Ran))
-        {
-            return false;
-        }
-        self.vm.prepare(proto);
-        let size = if self.request.include_cold { code.len() } else { self.layout_of(proto).warm_instructions };
-        let copies = self.inline_stack.iter().filter(|&&active| active == proto).count()
-            + usize::from(proto == self.request.proto);
-        // A virtual argument would have to be allocated for a real call.
-        let is_valuable = self.loop_depth > 0 || args.values.iter().any(|value| value.is_virtual());
-        let limit = match copies {
-            0 if is_valuable => MAX_INSTRUCTIONS_IN_LOOPS,
-            0 => MAX_INSTRUCTIONS_OUTSIDE_LOOPS,
-            1 => MAX_INSTRUCTIONS_OUTSIDE_LOOPS / 2,
-            2 => TINY_INSTRUCTIONS,
-            _ => 0,
-        };
-        let budget = if size <= TINY_INSTRUCTIONS { 2 * INLINING_BUDGET } else { INLINING_BUDGET };
-        if self.has_spent(2 * budget) {
-            return false;
-        }
-        let is_hot = size <= TINY_INSTRUCTIONS || self.request.include_cold || self.heat() >= self.min_heat();
-        is_hot
-            && size <= limit
-            && self.inlined_instructions + size <= budget
-            && self.inline_stack.len() < 2 * MAX_FRAMES
-    }
-
-    /// A call that runs less often than this would not repay the time that compiling a copy takes.
-    fn min_heat(&self) -> f32 {
-        0.4 * self.vm.jit_settings().call_threshold as f32
-    }
-
-    /// About how often the current instruction runs, on the scale of a frame's heat.
-    fn heat(&self) -> f32 {
-        const ITERATIONS: f32 = 8.0;
-        let (proto, pc) = self.position();
-        let frame = self
-            .frames
-            .iter()
-            .rev()
-            .find(|frame| frame.saved.position.is_some())
-            .expect("the outermost frame is a Lua function's");
-        let repeats = if self.loop_depth > 0 { ITERATIONS } else { 1.0 };
-        let share = |count: u8| f32::from(count) / proto.interpreted_calls().max(1) as f32;
-        match SavedFrame::call_register(proto, pc).map(|_| proto.call_count(pc)) {
-            Some(count) if count < u8::MAX => frame.context.heat * share(count),
-            Some(count) => frame.context.heat * share(count).max(1.0) * repeats,
-            None => frame.context.heat.max(self.min_heat() / ITERATIONS) * repeats,
-        }
-    }
-
-    fn has_real_varargs(&self) -> bool {
+    pub(super) fn has_real_varargs(&self) -> bool {
         self.proto().function().is_vararg && self.frame().saved.inlined_varargs.is_none()
     }
 
     /// Notes what the innermost frame keeps while it waits for a call, and drops the rest. Returns the callee's slot.
-    fn begin_call(&mut self) -> i16 {
+    pub(super) fn begin_call(&mut self) -> i16 {
         let saved = self.frame().saved;
         let live = saved.position.map_or_else(
             || saved.has_handler.then_some(Reg(0)).into_iter().collect(),
@@ -275,7 +229,7 @@ impl Builder<'_> {
     }
 
     /// Runs `work` without the innermost frame, which has ended on the current path but not on others.
-    fn without_frame(&mut self, work: impl FnOnce(&mut Self, SavedFrame)) {
+    pub(super) fn without_frame(&mut self, work: impl FnOnce(&mut Self, SavedFrame)) {
         let frame = self.frames.pop().expect("a function is being built");
         if let Some(path) = self.path.as_mut() {
             path.open = None;
@@ -286,62 +240,12 @@ impl Builder<'_> {
     }
 
     /// The out slot at which the results of a call by the innermost frame must end up.
-    fn callee_out_slot(&self) -> u16 {
+    pub(super) fn callee_out_slot(&self) -> u16 {
         if self.frame().saved.position.is_some() {
             self.out_slot_of_call(self.pc())
         } else {
             self.frame().context.results_at + 1
         }
-    }
-
-    fn inline(&mut self, callee: Lua, proto: Proto, args: List) {
-        let context = Context { results_at: self.callee_out_slot(), heat: self.heat() };
-        self.inlined_instructions += self.layout_of(proto).warm_instructions.max(1);
-        self.inline_stack.push(proto);
-        if self.return_route() == Return::Past {
-            self.close_from(self.frame().saved.base as i16);
-            self.without_frame(|this, replaced| {
-                this.build_inlined(callee, proto, &args, replaced.link_slot(), true, context)
-            });
-        } else {
-            let slot = self.begin_call();
-            self.build_inlined(callee, proto, &args, slot, false, context);
-        }
-        self.inline_stack.pop();
-    }
-
-    fn build_inlined(
-        &mut self,
-        callee: Lua,
-        proto: Proto,
-        args: &List,
-        link_slot: i16,
-        is_tail_call: bool,
-        context: Context,
-    ) {
-        let function = proto.function();
-        let params = usize::from(function.params);
-        let extra = args.values.get(params..).unwrap_or_default();
-        let inlined_varargs = function.is_vararg.then_some(extra.len() as u16);
-        let base = link_slot + 1 + inlined_varargs.map_or(0, |count| (count + params as u16 + 1) as i16);
-        let varargs = extra.iter().filter(|_| function.is_vararg);
-        (link_slot + 1 + params as i16..).zip(varargs).for_each(|(slot, &value)| self.set_slot(slot, value));
-        self.set_slot(base - 1, callee);
-        let nil = self.nil();
-        (0..params)
-            .for_each(|index| self.set_slot(base + index as i16, args.values.get(index).copied().unwrap_or(nil)));
-        self.push_frame(
-            SavedFrame {
-                position: Some((proto, Pc(0))),
-                base: base as u16,
-                inlined_varargs,
-                is_tail_call,
-                has_handler: false,
-            },
-            context,
-        );
-        self.build_frame(Pc(0));
-        self.frames.pop();
     }
 
     /// A protected call costs nothing until there is an error, which finds this frame in the frame state.
@@ -394,6 +298,11 @@ impl Builder<'_> {
     }
 
     fn real_call(&mut self, callee: Lua, proto: Option<Proto>, args: List) {
+        /// A call costs about as much as this many iterations gain from being peeled.
+        const IMPATIENCE: i64 = 4;
+        if std::mem::take(&mut self.has_put_off_inlining) && args.rest.is_none() {
+            self.count_impatience(IMPATIENCE);
+        }
         let target = match proto {
             Some(proto) if proto == self.request.proto && self.request.loop_header.is_none() => Target::Recursive,
             _ if callee.is(Tag::Closure) => Target::Closure,

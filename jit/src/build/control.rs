@@ -96,10 +96,10 @@ impl Builder<'_> {
     }
 
     fn build_position(&mut self, position: usize) {
-        let mut paths = std::mem::take(&mut self.frame_mut().waiting[position]).into_vec();
-        if paths.is_empty() {
+        if self.frame().waiting[position].is_empty() {
             return;
         }
+        let mut paths = std::mem::take(&mut self.frame_mut().waiting[position]);
         let layout = self.layout();
         self.set_pc(layout.order[position]);
         // A test of what each path knows is then no test at all, and a return need not make its objects agree.
@@ -119,12 +119,11 @@ impl Builder<'_> {
             };
         while let Some(first) = paths.first() {
             let open = first.open;
-            let group = if stays_apart {
-                vec![paths.remove(0)]
-            } else {
-                paths.extract_if(.., |path| path.open == open).collect()
-            };
-            self.merge(group);
+            match paths.len() {
+                1 => _ = self.resume(paths.pop()),
+                _ if stays_apart => _ = self.resume(Some(paths.remove(0))),
+                _ => self.merge(paths.extract_if(.., |path| path.open == open).collect()),
+            }
             self.built_instructions += 1;
             if self.is_reached(self.pc()) {
                 self.build_instruction()
@@ -166,7 +165,11 @@ impl Builder<'_> {
         let is_innermost = !self.layout().has_loops_in(header + 1..positions.end);
         let key = self.position();
         let mut hint = self.loop_hints.remove(&key).unwrap_or_default();
-        if is_innermost && !hint.is_unpeelable && !self.has_spent(MAX_WORK_BEFORE_PEELING) {
+        if is_innermost
+            && self.request.patience.is_none()
+            && !hint.is_unpeelable
+            && !self.has_spent(MAX_WORK_BEFORE_PEELING)
+        {
             hint.is_unpeelable = !self.try_peel(&entry, positions.clone());
             if !hint.is_unpeelable {
                 let Some(second) = self.merge_at_header(header) else { return };
@@ -187,7 +190,7 @@ impl Builder<'_> {
     }
 
     fn merge_at_header(&mut self, header: usize) -> Option<Path> {
-        let paths = std::mem::take(&mut self.frame_mut().waiting[header]).into_vec();
+        let paths = std::mem::take(&mut self.frame_mut().waiting[header]);
         self.set_pc(self.layout().order[header]);
         self.merge(paths);
         self.resume(None)
@@ -226,6 +229,9 @@ impl Builder<'_> {
             self.note_induction(base, &header);
         }
         self.poll();
+        if !layout.has_loops_in(position + 1..positions.end) {
+            self.count_impatience(1);
+        }
         let path = self.resume(None);
         self.frame_mut().waiting[position].extend(path);
         self.build_iteration(positions);

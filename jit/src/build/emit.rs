@@ -97,14 +97,14 @@ impl Builder<'_> {
         if op.is_terminator() {
             self.path = None;
         }
-        self.add_to(block, op, args.into(), state)
+        self.add_to(block, op, Args::from_slice(args), state)
     }
 
     pub(super) fn op(&mut self, mut op: Op, args: &[Val]) -> Val {
         if self.path.is_none() {
             return Val::UNDEFINED;
         }
-        let mut args = Args::from(args);
+        let mut args = Args::from_slice(args);
         self.function.fold(&mut op, &mut args).unwrap_or_else(|| self.op_with_state(op, &args, None))
     }
 
@@ -158,7 +158,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn store(&mut self, place: Place, operands: &[Val], value: Val) {
-        self.op(Op::Store(place), &[operands, &[value]].concat());
+        let mut args = Args::from_slice(operands);
+        args.push(value);
+        self.op(Op::Store(place), &args);
     }
 
     /// Loads the payload that goes with a tag, as a float if it is one.

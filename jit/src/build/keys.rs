@@ -113,7 +113,7 @@ impl Builder<'_> {
         let checks = [
             Check::new(Test::Eq, cached_key, key),
             Check::new(Test::Eq, cached_shape, shape),
-            !self.equals(slot, SlotCache::NO_SLOT.into()),
+            Check::new(Test::Below, slot, self.int(SlotCache::NO_SLOT.into())),
         ];
         (slot, checks.into_iter().filter_map(|check| self.fork(check)).collect())
     }

@@ -16,6 +16,7 @@ mod entry;
 mod escape;
 mod fields;
 mod generic;
+mod inlining;
 mod instruction;
 mod intrinsics;
 mod keys;
@@ -37,7 +38,6 @@ use mihir_vm::bytecode::{Instr, Pc, Reg, RegSet};
 use mihir_vm::compiled::{Held, Request, SavedFrame};
 use mihir_vm::{Dependent, Feedback, Proto, Seen, Str, Variable, Vm};
 use path::Path;
-use smallvec::SmallVec;
 
 use crate::ir::{Entry, Function};
 
@@ -69,6 +69,7 @@ pub fn build(vm: &mut Vm, request: Request) -> Result<Built, &'static str> {
         objects: Vec::new(),
         inline_stack: Vec::new(),
         is_inheriting: false,
+        has_put_off_inlining: false,
         built_instructions: 0,
         inlined_instructions: 0,
         loop_depth: 0,
@@ -91,7 +92,7 @@ struct Frame {
     /// `None` for `pcall`.
     layout: Option<Rc<Layout>>,
     /// The paths that wait at each position.
-    waiting: Vec<SmallVec<[Path; 1]>>,
+    waiting: Vec<Vec<Path>>,
     /// In a caller, the registers that outlive the call.
     live_across_call: RegSet,
     context: Context,
@@ -124,6 +125,8 @@ struct Builder<'a> {
     /// The functions being inlined, those that a tail call has replaced included.
     inline_stack: Vec<Proto>,
     is_inheriting: bool,
+    /// Whether the best code would inline the call that is being built.
+    has_put_off_inlining: bool,
     built_instructions: usize,
     inlined_instructions: usize,
     loop_depth: u32,

@@ -27,7 +27,8 @@ pub struct Cfg {
 impl Cfg {
     pub fn new(function: &Function) -> Self {
         let count = function.blocks.len();
-        let (mut predecessors, mut position) = (vec![SmallVec::new(); count], vec![usize::MAX; count]);
+        let (mut predecessors, mut position) =
+            (Vec::from_iter(std::iter::repeat_with(SmallVec::new).take(count)), vec![usize::MAX; count]);
         for (index, &block) in function.order.iter().enumerate() {
             position[block.index()] = index;
             function.successors(block).iter().for_each(|successor| predecessors[successor.index()].push(block));

@@ -37,6 +37,8 @@ const KIND_SHIFT: u32 = 30;
 const INT_CONSTANT: u32 = 1;
 const FLOAT_CONSTANT: u32 = 2;
 const OBJECT: u32 = 3;
+/// The constants below this, tags among them, follow `Val::UNDEFINED` in every function.
+const SMALL_INTS: u64 = 16;
 
 impl Val {
     /// A word that nothing looks at, such as the payload of nil.
@@ -204,13 +206,13 @@ impl Function {
             lua_slots: 0,
             rebuilt_slots: 0,
             out_slots: 0,
-            constants: vec![0],
+            constants: [0].into_iter().chain(0..SMALL_INTS).collect(),
             constant_ids: HashMap::with_capacity(64),
         }
     }
 
     pub fn add_block(&mut self) -> BlockId {
-        self.blocks.push(Block::default());
+        self.blocks.push(Block { params: Vec::new(), insts: Vec::with_capacity(8) });
         BlockId(self.blocks.len() as u32 - 1)
     }
 
@@ -227,6 +229,9 @@ impl Function {
     }
 
     pub fn constant(&mut self, bits: u64, repr: Repr) -> Val {
+        if repr == Repr::Word && bits < SMALL_INTS {
+            return Val(Val::UNDEFINED.0 + 1 + bits as u32);
+        }
         *self.constant_ids.entry((bits, repr)).or_insert_with(|| {
             self.constants.push(bits);
             let kind = if repr == Repr::Word { INT_CONSTANT } else { FLOAT_CONSTANT };
@@ -278,7 +283,7 @@ impl Function {
 
     pub fn successors(&self, block: BlockId) -> SmallVec<[BlockId; 2]> {
         match self.terminator(block).op {
-            Op::Jump(target) => [target][..].into(),
+            Op::Jump(target) => SmallVec::from_buf_and_len([target; 2], 1),
             Op::Branch(_, taken, other) => [taken, other].into(),
             _ => SmallVec::new(),
         }

@@ -7,8 +7,9 @@ use crate::x64::{self, Reg};
 /// Left free at a loop's header, for the values of one iteration.
 const LOOP_TEMPORARIES: usize = 2;
 
+/// The assignment is in order of value.
 fn find(assignment: &Assignment, val: Val) -> Option<Home> {
-    assignment.iter().copied().find(|home| home.val == val)
+    assignment.binary_search_by_key(&val, |home| home.val).ok().map(|index| assignment[index])
 }
 
 impl Allocator<'_> {
@@ -18,13 +19,11 @@ impl Allocator<'_> {
         let in_registers = |from: &BlockId| self.exits[from.index()].iter().filter(|home| home.reg.is_some()).count();
         let Some(model) = sources.clone().max_by_key(in_registers) else { return Assignment::new() };
         let is_captured = |home: &Home| captured.binary_search(&home.val).is_ok();
-        let mut entry: Assignment = self.exits[model.index()].iter().copied().filter(is_captured).collect();
+        let mut entry = Assignment::with_capacity(captured.len() + self.function[block].params.len());
+        entry.extend(self.exits[model.index()].iter().copied().filter(is_captured));
         for from in sources.filter(|&from| from != model) {
-            for other in self.exits[from.index()].iter().filter(|other| !other.is_in_slot) {
-                entry
-                    .iter_mut()
-                    .filter(|home| home.val == other.val && home.reg.is_some())
-                    .for_each(|home| home.is_in_slot = false);
+            for home in entry.iter_mut().filter(|home| home.reg.is_some()) {
+                home.is_in_slot &= find(&self.exits[from.index()], home.val).is_none_or(|other| other.is_in_slot);
             }
         }
         let arguments = &self.function.terminator(model).args;

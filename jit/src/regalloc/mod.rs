@@ -83,9 +83,11 @@ struct Allocator<'a> {
     lowered: &'a Continuations,
     uses: Uses,
     allocation: Allocation,
-    /// The assignment at the end of each block.
+    /// The assignment at the end of each block, in order of value.
     exits: Vec<Assignment>,
     holders: [Option<Val>; Reg::COUNT],
+    /// A bit for each register that has a holder.
+    occupied: u32,
     reg_of: Vec<Option<Reg>>,
     is_in_slot: Vec<bool>,
     is_spilled_at_definition: Vec<bool>,
@@ -103,12 +105,13 @@ pub fn allocate(function: &Function, lowered: &Continuations) -> Allocation {
         lowered,
         uses: Uses::new(function, lowered),
         allocation: Allocation {
-            blocks: vec![AllocatedBlock::default(); function.blocks.len()],
+            blocks: function.blocks.iter().map(|_| AllocatedBlock::default()).collect(),
             saved: Vec::new(),
             spill_words: 0,
         },
         exits: vec![Assignment::new(); function.blocks.len()],
         holders: [None; Reg::COUNT],
+        occupied: 0,
         reg_of: vec![None; count],
         is_in_slot: vec![false; count],
         is_spilled_at_definition: vec![false; count],
@@ -134,7 +137,8 @@ impl Allocator<'_> {
 
         // Going backwards finds each value's last use, and each that has none.
         let insts = &function[block].insts;
-        let (mut dying, mut starts) = (Vec::new(), Vec::with_capacity(insts.len()));
+        let (mut dying, mut starts) = (SmallVec::<[Val; 64]>::new(), SmallVec::<[_; 32]>::with_capacity(insts.len()));
+        self.steps.reserve(insts.len() + insts.len() / 2);
         self.lowered.add_live_out(function, block, live);
         for &val in insts.iter().rev() {
             starts.push((dying.len(), !live.remove(val)));
@@ -144,11 +148,12 @@ impl Allocator<'_> {
                     .args
                     .iter()
                     .chain(function.state_values(val))
-                    .filter(|&&used| live.insert(used) && !is_jump),
+                    .copied()
+                    .filter(|&used| live.insert(used) && !is_jump),
             );
         }
         entry.iter().filter(|home| !live.remove(home.val)).for_each(|home| self.release(home.val));
-        live.take();
+        drop(live.drain());
 
         for &val in insts {
             let (start, is_unused) = starts.pop().expect("one for each instruction");
@@ -161,13 +166,14 @@ impl Allocator<'_> {
         }
         self.lowered.add_live_out(function, block, live);
         live.extend(&function.terminator(block).args);
-        self.exits[block.index()] = live.take().into_iter().map(|val| self.home(val)).collect();
+        self.exits[block.index()] = live.drain().map(|val| self.home(val)).collect();
+        self.exits[block.index()].sort_unstable_by_key(|home| home.val);
         self.allocation.blocks[block.index()] =
             AllocatedBlock { entry, steps: std::mem::take(&mut self.steps), copies: Vec::new() };
     }
 
     fn adopt(&mut self, entry: &Assignment) {
-        std::mem::take(&mut self.holders).into_iter().flatten().for_each(|val| self.reg_of[val.index()] = None);
+        self.held().for_each(|val| self.release(val));
         for home in entry {
             self.is_in_slot[home.val.index()] = home.is_in_slot;
             home.reg.inspect(|&reg| self.occupy(reg, home.val));
@@ -191,16 +197,23 @@ impl Allocator<'_> {
 
     fn occupy(&mut self, reg: Reg, val: Val) {
         self.holders[reg.index()] = Some(val);
+        self.occupied |= reg.bit();
         self.reg_of[val.index()] = Some(reg);
         self.hints[val.index()] = Some(reg);
     }
 
     fn release(&mut self, val: Val) {
-        self.reg_of[val.index()].take().inspect(|reg| self.holders[reg.index()] = None);
+        if let Some(reg) = self.reg_of[val.index()].take() {
+            self.holders[reg.index()] = None;
+            self.occupied &= !reg.bit();
+        }
     }
 
-    fn occupied(&self) -> u32 {
-        (0..).zip(&self.holders).fold(0, |bits, (index, holder)| bits | u32::from(holder.is_some()) << index)
+    /// The values that are in registers now.
+    fn held(&self) -> impl Iterator<Item = Val> + use<> {
+        let holders: SmallVec<[Val; Reg::COUNT]> =
+            Reg::all_in(self.occupied).filter_map(|reg| self.holders[reg.index()]).collect();
+        holders.into_iter()
     }
 
     fn allocate_inst(&mut self, val: Val, dying: &[Val]) {
@@ -232,7 +245,7 @@ impl Allocator<'_> {
         let is_call = matches!(inst.op, Op::Call(..));
         if is_call {
             let saved = function.state_values(val);
-            for holder in self.holders.into_iter().flatten() {
+            for holder in self.held() {
                 if !dying.contains(&holder) || saved.contains(&holder) {
                     self.evict(holder);
                 }
@@ -248,7 +261,7 @@ impl Allocator<'_> {
         for &saved in function.state_values(val) {
             self.allocation.saved.push(self.loc(saved));
         }
-        let live_before = self.occupied();
+        let live_before = self.occupied;
         dying.iter().for_each(|&dead| self.release(dead));
         let out = early_out.or_else(|| {
             let reused = args.iter().take(if inst.op.commutes() { 2 } else { 1 }).find_map(|&arg| match arg {
@@ -261,7 +274,7 @@ impl Allocator<'_> {
                 if let Op::Entry(what) = inst.op { Some(x64::entry_register(what)) } else { self.hint_for(val) };
             Some(self.take_register(inst.op.result()?, [fixed, reused], 0))
         });
-        let live = if inst.state.is_some() { live_before } else { self.occupied() };
+        let live = if inst.state.is_some() { live_before } else { self.occupied };
         if let Some(reg) = out {
             self.is_in_slot[val.index()] = false;
             self.occupy(reg, val);
@@ -317,6 +330,12 @@ impl Allocator<'_> {
             let allocated = &mut self.allocation.blocks[block.index()];
             let params = allocated.entry.iter().filter(|home| self.function[block].params.contains(&home.val));
             let mut steps: Vec<_> = params.filter_map(|home| spill(home.val, home.reg)).collect();
+            if steps.is_empty()
+                && !self.function[block].insts.iter().any(|val| self.is_spilled_at_definition[val.index()])
+            {
+                continue;
+            }
+            steps.reserve(allocated.steps.len() * 2);
             for step in std::mem::take(&mut allocated.steps) {
                 let after = if let Step::Inst(placed) = &step { spill(placed.val, placed.out) } else { None };
                 steps.push(step);

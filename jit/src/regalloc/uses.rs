@@ -29,7 +29,7 @@ impl Uses {
             defined_in: vec![BlockId::ENTRY; count],
             flows_to: vec![None; count],
             starts: Vec::with_capacity(function.order.len() + 1),
-            positions: vec![SmallVec::new(); count],
+            positions: std::iter::repeat_with(SmallVec::new).take(count).collect(),
             calls: Vec::new(),
         };
         let mut position = 0;

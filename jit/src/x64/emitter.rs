@@ -5,6 +5,7 @@ use mihir_vm::Value;
 use mihir_vm::compiled::{CodeId, ExitPoint, OpenRest, Site, Source};
 
 use super::{Assembler, BASE, Mem, Reg, Stubs};
+use crate::helpers::Helper;
 use crate::ir::{BlockId, Cfg, Function, Op, StateId, Val};
 use crate::regalloc::{Allocation, Loc, Placed, Step};
 
@@ -192,6 +193,7 @@ impl<'a> Emitter<'a> {
             Op::CopyVarargs { at } => self.copy_varargs(at, placed),
             Op::PadOut { at, wanted } => self.pad_out(at, wanted, args[0]),
             Op::Vector(kernel) => self.run_kernel(&self.function.kernels[kernel as usize], placed),
+            Op::Helper(Helper::GetField) => self.get_field(placed),
             Op::Helper(helper) => self.call_helper(helper, args, placed.out, placed.live),
             Op::Call(call, results) => self.call(call, results, placed),
             Op::ResultTag => x64!(self.asm; mov Rd(out.0), ecx),

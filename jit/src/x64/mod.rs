@@ -49,6 +49,7 @@ pub use listing::disassemble;
 pub use memory::{CodeBlock, CodeSpace};
 pub use stubs::{POP_LINK_BYTES, Stubs};
 
+use crate::helpers::Helper;
 use crate::ir::{EntryValue, Op, Repr};
 
 type Assembler = dynasmrt::VecAssembler<dynasmrt::x64::X64Relocation>;
@@ -98,8 +99,9 @@ impl Reg {
         }
     }
 
-    fn all_in(bits: u32) -> impl Iterator<Item = Self> + Clone {
-        (0..Self::COUNT as u8).map(Self).filter(move |reg| bits & reg.bit() != 0)
+    pub fn all_in(bits: u32) -> impl Iterator<Item = Self> + Clone {
+        let remaining = std::iter::successors(Some(bits), |&bits| Some(bits & bits.wrapping_sub(1)));
+        remaining.take_while(|&bits| bits != 0).map(|bits| Self(bits.trailing_zeros() as u8))
     }
 }
 
@@ -148,6 +150,7 @@ pub enum Operand {
 
 pub fn operand(op: Op, position: usize) -> Operand {
     match op {
+        Op::Helper(Helper::GetField) if position == 1 => Operand::Register,
         Op::Jump(_)
         | Op::Call(..)
         | Op::TailCall(_)

@@ -1,7 +1,7 @@
 //! The operations on tables and the heap that take more than a load or a store.
 
 use dynasmrt::{DynasmApi, DynasmLabelApi};
-use mihir_vm::{Flag, HashPart, Pool, Str, Table, Tag};
+use mihir_vm::{Flag, HashPart, Pool, SlotCache, Str, Table, Tag};
 
 use super::emitter::Emitter;
 use super::{Mem, RAX, RCX, Reg};
@@ -81,6 +81,38 @@ impl<'a> Emitter<'a> {
         x64!(self.asm; sub rax, Rq(index));
         self.store_byte(Mem::at(RAX, -1), tag);
         x64!(self.asm; =>done);
+    }
+
+    /// Does without the helper where the VM's cache of slots settles it: a value, or a nil that nothing supplies.
+    pub(super) fn get_field(&mut self, placed: &'a Placed) {
+        const TAGS: i32 = Tag::Table as i32 | (Tag::Str as i32) << 8;
+        let (table, out, done) =
+            (register(placed.args[1]), placed.out.expect("a field is a result"), self.asm.new_dynamic_label());
+        let slow = self.later(move |this| {
+            this.call_helper(Helper::GetField, &placed.args, placed.out, placed.live);
+            x64!(this.asm; jmp =>done);
+        });
+        if self.immediate(placed.args[0]) != Some(TAGS) {
+            let tags = self.in_register(placed.args[0], RAX);
+            x64!(self.asm; cmp Rd(tags.0), TAGS; jne =>slow);
+        }
+        self.copy(placed.args[2], Loc::Reg(RCX));
+        x64!(self.asm
+            ; imul eax, [BYTE Rq(table) + Table::SHAPE_OFFSET as i8], SlotCache::SHAPE_MULTIPLIER as i32
+            ; xor eax, [rcx + Str::HASH_OFFSET]; and eax, SlotCache::INDEX_MASK as i32
+            ; shl eax, SlotCache::ENTRY_BYTES.ilog2() as i8; add rax, [vm + SlotCache::OFFSET]
+            ; cmp rcx, [BYTE rax + SlotCache::KEY_OFFSET as i8]; jne =>slow
+            ; mov ecx, [BYTE Rq(table) + Table::SHAPE_OFFSET as i8]; cmp ecx, [BYTE rax + SlotCache::SHAPE_OFFSET as i8]; jne =>slow
+            ; mov eax, [BYTE rax + SlotCache::SLOT_OFFSET as i8]; test eax, eax; js BYTE >no_slot
+            ; shl eax, 4; add rax, [BYTE Rq(table) + Table::SLOTS_OFFSET as i8]
+            ; movzx ecx, BYTE [rax + 8]; test ecx, ecx; jnz BYTE >found
+            ; no_slot:
+            ; mov rcx, [BYTE Rq(table) + Table::HASH_OFFSET as i8]; or rcx, [BYTE Rq(table) + Table::METATABLE_OFFSET as i8]; jnz =>slow
+            ; mov rax, vm
+            ; found:
+            ; mov Rq(out.0), [rax]
+            ; =>done
+        );
     }
 
     pub(super) fn find_node(&mut self, is_string: bool, out: Reg, args: &[Loc]) {

@@ -15,15 +15,18 @@ pub fn traceback(vm: &mut Vm, thread: Thread, level: usize) -> Vec<u8> {
     let frames = vm.frames(thread).skip(level);
     let skipped =
         Some(frames.clone().count().saturating_sub(FIRST_FRAMES + LAST_FRAMES)).filter(|&skipped| skipped > 1);
-    let first: Vec<_> = frames.clone().take(FIRST_FRAMES).collect();
-    let last: Vec<_> = frames.skip(FIRST_FRAMES + skipped.unwrap_or(0)).collect();
+    let shown: Vec<_> =
+        frames.clone().take(FIRST_FRAMES).chain(frames.skip(FIRST_FRAMES + skipped.unwrap_or(0))).collect();
+    let functions: Vec<_> = shown.iter().map(|frame| vm.frame_function(frame)).collect();
+
     let mut text = b"stack traceback:".to_vec();
-    first.iter().for_each(|frame| describe_frame(vm, frame, &mut text));
-    if let Some(skipped) = skipped {
-        // The reference does not count the frame whose place this line takes.
-        text.extend(format!("\n\t...\t(skipping {} levels)", skipped - 1).bytes());
+    for (index, (frame, name)) in shown.iter().zip(vm.global_names(&functions)).enumerate() {
+        if let Some(skipped) = skipped.filter(|_| index == FIRST_FRAMES) {
+            // The reference does not count the frame whose place this line takes.
+            text.extend(format!("\n\t...\t(skipping {} levels)", skipped - 1).bytes());
+        }
+        describe_frame(vm, frame, name, &mut text);
     }
-    last.iter().for_each(|frame| describe_frame(vm, frame, &mut text));
     text
 }
 
@@ -41,19 +44,20 @@ pub(super) fn with_message(vm: &mut Vm) -> NativeResult {
     vm.ret(joined)
 }
 
-fn describe_frame(vm: &mut Vm, frame: &Frame, text: &mut Vec<u8>) {
+fn describe_frame(vm: &mut Vm, frame: &Frame, global_name: Option<Vec<u8>>, text: &mut Vec<u8>) {
     let code = frame.position.map(|(proto, _)| &**proto.function());
     let source = short_source(source_of(code));
-    let line = frame.line().map_or(String::new(), |line| format!(":{line}"));
-    let function = vm.frame_function(frame);
-    let name = match (vm.global_name(function), frame.origin(vm), code.map(|code| code.first_line)) {
-        (Some(name), ..) => [b"function '", &*name, b"'"].concat(),
-        (_, Some(origin), _) => [origin.kind.as_bytes(), b" '", &origin.name, b"'"].concat(),
-        (.., Some(0)) => b"main chunk".to_vec(),
-        (.., Some(first_line)) => [b"function <", &*source, format!(":{first_line}>").as_bytes()].concat(),
-        (.., None) => b"?".to_vec(),
-    };
-    text.extend([b"\n\t", &*source, line.as_bytes(), b": in ", &name].concat());
+    let mut add = |parts: &[&[u8]]| parts.iter().for_each(|part| text.extend_from_slice(part));
+    add(&[b"\n\t", &source]);
+    frame.line().inspect(|&line| add(&[b":", itoa::Buffer::new().format(line).as_bytes()]));
+    add(&[b": in "]);
+    match (global_name, code.map(|code| code.first_line)) {
+        (Some(name), _) => add(&[b"function '", &name, b"'"]),
+        _ if let Some(origin) = frame.origin(vm) => add(&[origin.kind.as_bytes(), b" '", &origin.name, b"'"]),
+        (_, Some(0)) => add(&[b"main chunk"]),
+        (_, Some(line)) => add(&[b"function <", &source, b":", itoa::Buffer::new().format(line).as_bytes(), b">"]),
+        (_, None) => add(&[b"?"]),
+    }
     if frame.is_tail_call {
         text.extend(b"\n\t(...tail calls...)");
     }

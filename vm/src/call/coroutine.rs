@@ -37,6 +37,24 @@ pub enum ResumeError {
     TooManyArguments,
 }
 
+/// `coroutine.resume`, to be registered as [`Intrinsic::Resume`](crate::Intrinsic::Resume).
+#[inline(always)]
+pub fn resume(vm: &mut Vm) -> NativeResult {
+    let thread = vm.check_thread(1)?;
+    vm.resume_thread(thread, vm.arg_count() - 1, Delivery::Status)
+}
+
+#[inline(always)]
+pub fn resume_wrapped(vm: &mut Vm) -> NativeResult {
+    let thread = vm.upvalue(0).get().as_thread().ok_or_else(|| vm.error(ResumeError::Dead))?;
+    vm.resume_thread(thread, vm.arg_count(), Delivery::Values)
+}
+
+#[inline(always)]
+pub fn yield_all(vm: &mut Vm) -> NativeResult {
+    vm.yield_values(vm.arg_count())
+}
+
 impl Vm {
     /// A coroutine that will run `function`.
     pub fn new_coroutine(&mut self, function: Value) -> Result<Thread, Raised> {

@@ -13,7 +13,7 @@ mod unwind;
 pub(crate) use builtins::Builtins;
 pub use builtins::{next, pcall, xpcall};
 pub(crate) use coroutine::Resumption;
-pub use coroutine::{Delivery, ResumeError};
+pub use coroutine::{Delivery, ResumeError, resume, resume_wrapped, yield_all};
 pub(crate) use fiber::Exchange;
 pub use fiber::FiberFrames;
 pub(crate) use hook::Hook;

@@ -6,9 +6,9 @@
 use std::mem::offset_of;
 
 use super::{CodeId, CodeStore};
-use crate::call::Step;
-use crate::stack::{Link, Target, fill_nil};
-use crate::{Native, Vm};
+use crate::call::{self, Step};
+use crate::stack::{Link, Target, copy_down, fill_nil};
+use crate::{Intrinsic, NativeResult, Value, Vm};
 
 /// Arguments that travel in registers.
 pub const REGISTER_ARGS: usize = 4;
@@ -122,11 +122,67 @@ impl Vm {
     pub unsafe extern "C" fn call_from_machine(&mut self, tag: crate::Tag, count: u64) -> Exit {
         self.top = self.base.wrapping_add(count as usize);
         // SAFETY: the caller's promise.
-        let callee = unsafe { crate::Value::from_parts(tag, self.base.sub(1).cast::<u64>().read()) };
-        let step = callee.as_native().map_or(Step::Call, |native: Native| self.run_native(native));
-        if !callee.is_function() {
-            self.resolve_callable(callee);
+        let callee = unsafe { Value::from_parts(tag, self.base.sub(1).cast::<u64>().read()) };
+        let Some(native) = callee.as_native() else { return self.call_callable(callee) };
+        match native.intrinsic() {
+            Some(Intrinsic::Resume) => self.switch_for_machine(call::resume),
+            Some(Intrinsic::ResumeWrapped) => self.switch_for_machine(call::resume_wrapped),
+            Some(Intrinsic::Yield) => self.switch_for_machine(call::yield_all),
+            _ => {
+                let result = native.function()(self);
+                self.return_simply(&result).unwrap_or_else(|| self.return_by_step(result))
+            }
         }
+    }
+
+    #[inline(never)]
+    fn call_callable(&mut self, callee: Value) -> Exit {
+        self.resolve_callable(callee);
+        self.exit_for(Step::Call)
+    }
+
+    /// Each kind of switch gets a copy of its own, from the call to the other side's return address.
+    #[inline(never)]
+    fn switch_for_machine(&mut self, switch: impl FnOnce(&mut Self) -> NativeResult) -> Exit {
+        let result = switch(self);
+        let step = self.after_native(result);
+        self.exit_for(step)
+    }
+
+    /// Returns from a native function to its compiled caller, unless anything else has to happen.
+    #[inline(always)]
+    fn return_simply(&mut self, result: &NativeResult) -> Option<Exit> {
+        let count = result.as_ref().ok()?.count()? as usize;
+        let (slot, is_current) =
+            (self.base.wrapping_sub(1), self.thread.state().seen_invalidations == self.code.invalidations);
+        // SAFETY: a native frame has its link in its function slot, and ends with its results.
+        unsafe {
+            let link = Link::load(slot);
+            if !link.is_bare_address()
+                || !is_current
+                || self.is_hooked()
+                || self.wants_sample()
+                || count > self.arg_count()
+            {
+                return None;
+            }
+            match count {
+                0 => Value::NIL.store(slot),
+                1 => copy_down(self.top.sub(1), slot, 1),
+                _ => copy_down(self.top.sub(count), slot, count),
+            }
+            Some(Exit { link: link.0, count: count as u64 })
+        }
+    }
+
+    #[inline(never)]
+    fn return_by_step(&mut self, result: NativeResult) -> Exit {
+        let step = self.after_native(result);
+        self.exit_for(step)
+    }
+
+    #[inline(always)]
+    fn exit_for(&mut self, step: Step) -> Exit {
         self.next_step = match step {
             Step::Return(link) if let Target::Machine(address) = link.target() => {
                 let count = self.result_count();

@@ -48,6 +48,8 @@ pub struct Request {
     pub include_cold: bool,
     /// How often this code has been compiled before. Each time, it should speculate less.
     pub attempt: u8,
+    /// For cheap code, which inlines little and peels nothing: how often it may do without that before it is replaced.
+    pub patience: Option<u32>,
     /// Whether to note what becomes of each allocation.
     pub explains: bool,
 }
@@ -70,6 +72,8 @@ pub struct Compiled {
     pub linked_entry: usize,
     /// The stack that a frame needs, even once it is rebuilt.
     pub frame_slots: u32,
+    /// The IR instructions that were built, as a measure of what compiling took.
+    pub work: usize,
     pub sites: Vec<Site>,
     pub exits: Vec<ExitPoint>,
     /// What the code has addresses of. It is thrown away when any of them dies.

@@ -148,6 +148,8 @@ pub struct ExitPoint {
 impl ExitPoint {
     /// The reason of an exit towards an instruction that had not run.
     pub const UNREACHED: &str = "new path";
+    /// That of an exit from cheap code whose patience has run out.
+    pub const HOT: &str = "hot";
 
     pub fn new(site: u32, proto: Proto, pc: Pc, reason: &'static str) -> Self {
         Self { site, proto, pc, reason, feedback_version: proto.feedback_version(pc), failures: 0 }

@@ -33,6 +33,8 @@ pub(crate) struct CodeStore {
     /// The code being compiled, and whether what it has assumed so far still holds.
     pub(super) compiling: Option<(CodeId, bool)>,
     pub(super) issued_ids: u32,
+    /// The sum of the `work` of every compile.
+    pub(super) work: usize,
     pub(crate) invalidations: u64,
     pub(crate) has_compiled: bool,
 }
@@ -61,6 +63,7 @@ impl CodeStore {
 
     pub(super) fn add(&mut self, request: Request, compiled: Compiled) {
         self.stubs = Some(compiled.stubs);
+        self.work += compiled.work;
         let calls = compiled.sites.iter().filter(|site| site.return_address != 0);
         self.by_return_address.extend(calls.map(|site| (site.return_address, std::ptr::from_ref(site))));
         self.all.insert(request.id, Code { request, compiled, is_valid: true, has_frames: false, failures: 0 });

@@ -15,6 +15,10 @@ const EXITS_UNTIL_RECOMPILE: u32 = 100;
 
 const INSTRUCTIONS_PER_TRIP: u32 = 100;
 const MAX_TRIPS_FOR_SIZE: u32 = 20;
+/// A program that has taken this much compiling is large, and most of its functions never repay the full treatment.
+/// This and the next are multiples of the call threshold.
+const WORK_UNTIL_CHEAP_CODE: usize = 4;
+const PATIENCE_OF_CHEAP_CODE: u32 = 160;
 
 #[derive(Default)]
 pub(crate) struct Tiering {
@@ -26,6 +30,8 @@ pub(crate) struct Tiering {
     /// The calls that the interpreter has made, or may make by its fast path.
     granted_calls: Cell<u32>,
     compiles: Cell<u8>,
+    /// What cheap code has counted against its patience.
+    impatience: Cell<u32>,
     /// The JIT could not compile it.
     refused: Cell<bool>,
     /// It has been given to `ravi.compile`.
@@ -132,14 +138,22 @@ impl Vm {
         self.code.issued_ids += 1;
         let id = CodeId(self.code.issued_ids);
         self.code.compiling = Some((id, true));
-        Request { id, proto, loop_header, include_cold, attempt, explains: self.jit_settings.escape_report }
+        Request {
+            id,
+            proto,
+            loop_header,
+            include_cold,
+            attempt,
+            patience: None,
+            explains: self.jit_settings.escape_report,
+        }
     }
 
     fn compile(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool, attempt: u8) -> Option<CodeId> {
-        let started = Instant::now();
+        let (started, patience) = (Instant::now(), self.patience_for(proto).filter(|_| !include_cold));
         // Compiling a store can end an assumption that the same compile has made. The next attempt knows better.
         let (request, compiled) = loop {
-            let request = self.new_request(proto, loop_header, include_cold, attempt);
+            let request = Request { patience, ..self.new_request(proto, loop_header, include_cold, attempt) };
             let result = self.with_jit(|jit, vm| jit.compile(vm, request));
             match (result?, self.code.compiling.take()) {
                 (Ok(compiled), Some((_, true))) => break (request, compiled),
@@ -153,8 +167,9 @@ impl Vm {
         };
         let instructions = proto.function().code.len();
         self.log(format_args!(
-            "compile {}: {instructions} instructions in {:.3} ms",
+            "compile {}: {instructions} instructions{} in {:.3} ms",
             request.describe(),
+            if patience.is_some() { ", cheaply," } else { "" },
             started.elapsed().as_secs_f64() * 1e3
         ));
         if loop_header.is_none() {
@@ -167,6 +182,28 @@ impl Vm {
         }
         self.code.add(request, compiled);
         Some(request.id)
+    }
+
+    /// `None` if the function should get the best code.
+    fn patience_for(&self, proto: Proto) -> Option<u32> {
+        let threshold = self.jit_settings.call_threshold;
+        let patience =
+            threshold.saturating_mul(crate::tune("PAT", PATIENCE_OF_CHEAP_CODE as usize) as u32).min(u32::MAX / 2);
+        let is_large = self.code.work > threshold as usize * crate::tune("WORK", WORK_UNTIL_CHEAP_CODE);
+        (is_large && proto.state().tiering.impatience.get() < patience).then_some(patience)
+    }
+
+    /// Gives up cheap code, so that the next call or iteration gets the best. That is no failure of the function's.
+    fn promote_code(&mut self, request: Request) {
+        self.invalidate(request.id, "it has become hot");
+        let tiering = &request.proto.state().tiering;
+        match tiering.loops.borrow_mut().iter_mut().find(|entry| Some(entry.header) == request.loop_header) {
+            Some(entry) => (entry.compiles, entry.trips) = (request.attempt, MAX_TRIPS_FOR_SIZE),
+            None => {
+                tiering.compiles.set(request.attempt);
+                tiering.calls.set(u32::MAX / 2);
+            }
+        }
     }
 
     pub(super) fn uninstall(&mut self, request: Request) {
@@ -299,7 +336,18 @@ impl Vm {
     pub(super) fn note_exit(&mut self, id: CodeId, index: usize) {
         let Some(code) = self.code.all.get_mut(&id).filter(|code| code.is_valid) else { return };
         let exit = &mut code.compiled.exits[index];
-        if self.jit_settings.log && (exit.reason.is_empty() || exit.proto.feedback(exit.pc).has(Seen::ExitedOften)) { eprintln!("jit: silent {} {:?} {}", code.request.describe(), exit.proto.function().line_at(exit.pc), exit.reason); } // TEMP
+        if exit.reason == ExitPoint::HOT {
+            let request = code.request;
+            return self.promote_code(request);
+        }
+        if self.jit_settings.log && (exit.reason.is_empty() || exit.proto.feedback(exit.pc).has(Seen::ExitedOften)) {
+            eprintln!(
+                "jit: silent {} {:?} {}",
+                code.request.describe(),
+                exit.proto.function().line_at(exit.pc),
+                exit.reason
+            );
+        } // TEMP
         if exit.reason.is_empty() || exit.proto.feedback(exit.pc).has(Seen::ExitedOften) {
             return;
         }
@@ -336,6 +384,11 @@ impl Proto {
     /// How often the interpreter has started the function.
     pub fn interpreted_calls(self) -> u32 {
         self.state().tiering.granted_calls.get() - self.state().fast_calls.get()
+    }
+
+    /// The address of the 32 bits in which the function's cheap code counts.
+    pub fn impatience_address(self) -> usize {
+        self.state().tiering.impatience.as_ptr() as usize
     }
 
     /// Makes the next call take the slow path.

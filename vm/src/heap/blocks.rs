@@ -16,7 +16,15 @@ const BLOCK_BYTES: [usize; CLASSES] = {
     let (mut sizes, mut class) = ([MIN_BLOCK_BYTES; CLASSES], 1);
     while class < CLASSES {
         let size = sizes[class - 1];
-        sizes[class] = size + (1 << size.ilog2()) / if size < 64 { 4 } else if size < 1024 { 8 } else { 4 };
+        sizes[class] = size
+            + (1 << size.ilog2())
+                / if size < 64 {
+                    4
+                } else if size < 1024 {
+                    8
+                } else {
+                    4
+                };
         class += 1;
     }
     assert!(sizes[CLASSES - 1] == MAX_BLOCK_BYTES);

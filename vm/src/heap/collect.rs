@@ -198,7 +198,7 @@ impl Arena {
         vm.heap.live_bytes = vm.heap.bytes;
         vm.gc.step_credit = 0;
         vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(4 * MIN_CYCLE_BYTES));
-vm.strings.shrink();
+        vm.strings.shrink();
         vm.pace();
     }
 

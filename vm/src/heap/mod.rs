@@ -129,7 +129,7 @@ impl<T: Object, const WORDS: usize> Drop for Allocation<T, WORDS> {
     #[inline]
     fn drop(&mut self) {
         note_freed(Self::BYTES);
-// SAFETY: only the sweep drops objects, and with no `GcWeak` in use it frees each one straight afterwards.
+        // SAFETY: only the sweep drops objects, and with no `GcWeak` in use it frees each one straight afterwards.
         unsafe {
             T::release(NonNull::from(self).cast());
             if Self::IS_SMALL {
@@ -221,7 +221,11 @@ pub(crate) unsafe fn release_buffer(buffer: *mut u8, bytes: usize) {
     note_freed(bytes);
     // SAFETY: the caller's promise.
     unsafe {
-        if bytes <= MAX_BLOCK_BYTES { pages::Page::mark_free(buffer) } else { alloc::dealloc(buffer, buffer_layout(bytes)) }
+        if bytes <= MAX_BLOCK_BYTES {
+            pages::Page::mark_free(buffer)
+        } else {
+            alloc::dealloc(buffer, buffer_layout(bytes))
+        }
     }
 }
 
@@ -240,7 +244,7 @@ pub(crate) struct Heap {
     live_bytes: usize,
     limit: usize,
     pools: pool::Pools,
-blocks: Blocks,
+    blocks: Blocks,
     not_send: PhantomData<*const ()>,
 }
 
@@ -253,7 +257,7 @@ impl Heap {
             live_bytes: 0,
             limit: collect::process_limit(),
             pools: pool::Pools::default(),
-blocks: Blocks::new(),
+            blocks: Blocks::new(),
             not_send: PhantomData,
         }
     }
@@ -264,7 +268,7 @@ blocks: Blocks::new(),
             return NonNull::new(self.blocks.take_any(bytes));
         }
         // SAFETY: the size is not zero.
-        NonNull::new(unsafe { alloc::alloc(buffer_layout(bytes)) }).inspect(|buffer| pages::prefer_huge_pages(buffer.as_ptr(), bytes))
+        NonNull::new(unsafe { alloc::alloc(buffer_layout(bytes)) })
     }
 }
 
@@ -332,7 +336,7 @@ impl Vm {
     pub(crate) fn allocate_buffer(&mut self, bytes: usize) -> Result<NonNull<u8>, Raised> {
         self.check_memory(bytes)?;
         let buffer = self.heap.take_buffer(bytes).ok_or_else(|| self.out_of_memory())?;
-self.count_bytes(bytes);
+        self.count_bytes(bytes);
         Ok(buffer)
     }
 
@@ -340,7 +344,7 @@ self.count_bytes(bytes);
     pub(crate) fn allocate_buffer_past_limit(&mut self, bytes: usize) -> NonNull<u8> {
         self.count_bytes(bytes);
         self.heap.take_buffer(bytes).unwrap_or_else(|| alloc::handle_alloc_error(buffer_layout(bytes)))
-}
+    }
 
     /// # Safety
     /// `buffer` must have come from [`Vm::allocate_buffer`] with this size.
@@ -349,7 +353,11 @@ self.count_bytes(bytes);
         self.uncount_bytes(bytes);
         // SAFETY: the caller's promise.
         unsafe {
-        if bytes <= MAX_BLOCK_BYTES { self.heap.blocks.give_back(buffer, bytes) } else { alloc::dealloc(buffer, buffer_layout(bytes)) }
-    }
+            if bytes <= MAX_BLOCK_BYTES {
+                self.heap.blocks.give_back(buffer, bytes)
+            } else {
+                alloc::dealloc(buffer, buffer_layout(bytes))
+            }
+        }
     }
 }

@@ -6,13 +6,10 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
 const PAGE_BYTES: usize = 32 << 10;
-/// One huge page of the processor.
 const CHUNK_BYTES: usize = 2 << 20;
 const PAGES: usize = CHUNK_BYTES / PAGE_BYTES;
 /// Every page but the first, which holds the records.
 const ALL_PAGES: u64 = !1;
-/// A huge page is cleared as a whole on first use, which would slow a short script down.
-const CHUNKS_BEFORE_HUGE_PAGES: usize = 2;
 pub(super) const MIN_BLOCK_BYTES: usize = 32;
 const WORDS: usize = PAGE_BYTES / MIN_BLOCK_BYTES / 64;
 
@@ -39,7 +36,11 @@ impl Page {
 
     pub(super) fn start(&self) -> *mut u8 {
         let offset = ptr::from_ref(self).addr() % CHUNK_BYTES;
-        ptr::from_ref(self).cast::<u8>().cast_mut().wrapping_sub(offset).wrapping_add(offset / size_of::<Self>() * PAGE_BYTES)
+        ptr::from_ref(self)
+            .cast::<u8>()
+            .cast_mut()
+            .wrapping_sub(offset)
+            .wrapping_add(offset / size_of::<Self>() * PAGE_BYTES)
     }
 
     pub(super) fn block_bytes(&self) -> usize {
@@ -113,16 +114,6 @@ fn set_bits(bits: u64) -> impl Iterator<Item = u32> {
     std::iter::successors(Some(bits), without_lowest).take_while(|&bits| bits != 0).map(u64::trailing_zeros)
 }
 
-/// Asks for huge pages wherever they fit in a stretch of memory, which saves most faults and TLB misses on it.
-pub(super) fn prefer_huge_pages(start: *mut u8, bytes: usize) {
-    #[cfg(target_os = "linux")]
-    if let Some(rest @ CHUNK_BYTES..) = bytes.checked_sub(start.align_offset(CHUNK_BYTES)) {
-        let aligned = start.wrapping_add(bytes - rest);
-        // SAFETY: this advice changes no contents.
-        unsafe { libc::madvise(aligned.cast(), rest / CHUNK_BYTES * CHUNK_BYTES, libc::MADV_HUGEPAGE) };
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Pages {
     chunks: Vec<Chunk>,
@@ -133,13 +124,10 @@ pub(super) struct Pages {
 impl Pages {
     /// A page whose blocks are all free; `None` if the system has no memory.
     pub(super) fn take<'a>(&mut self, block_bytes: usize) -> Option<&'a Page> {
-        self.first_with_room += self.chunks[self.first_with_room..].iter().take_while(|chunk| chunk.unused == 0).count();
+        self.first_with_room +=
+            self.chunks[self.first_with_room..].iter().take_while(|chunk| chunk.unused == 0).count();
         if self.first_with_room == self.chunks.len() {
-            let chunk = Chunk::map()?;
-            if self.chunks.len() >= CHUNKS_BEFORE_HUGE_PAGES {
-                prefer_huge_pages(chunk.start.as_ptr(), CHUNK_BYTES);
-            }
-            self.chunks.push(chunk);
+            self.chunks.push(Chunk::map()?);
         }
         let chunk = &mut self.chunks[self.first_with_room];
         let index = chunk.unused.trailing_zeros();

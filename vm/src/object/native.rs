@@ -34,6 +34,10 @@ pub enum Intrinsic {
     ToString,
     Type,
     Xpcall,
+    Resume,
+    /// What `coroutine.wrap` returns, whose first upvalue is the coroutine.
+    ResumeWrapped,
+    Yield,
     MathAbs,
     MathCeil,
     MathCos,

@@ -67,6 +67,11 @@ impl Link {
     }
 
     #[inline(always)]
+    pub(crate) fn is_bare_address(self) -> bool {
+        self.0 & Self::SPECIAL == 0
+    }
+
+    #[inline(always)]
     pub(crate) fn as_call(self) -> Option<*mut Exec> {
         (self.kind() == Self::CALL_KIND).then_some((self.0 & PAYLOAD_MASK) as *mut Exec)
     }

@@ -230,7 +230,7 @@ impl HashPart {
         found
     }
 
-    fn entries(self) -> impl Iterator<Item = (Value, Value)> {
+    pub(super) fn entries(self) -> impl Iterator<Item = (Value, Value)> {
         self.nodes().iter().filter_map(Node::entry)
     }
 

@@ -6,7 +6,8 @@ use super::{Dependent, Event, Flag, Meta, ShapeId, Shapes, Table};
 use crate::{Str, Value, Vm};
 
 const ENTRIES: usize = 1024;
-const NO_SLOT: u32 = u32::MAX;
+/// In place of a slot. The other bits are the shape that adding the key leads to, or `ShapeId::NONE`.
+const NO_SLOT: u32 = 1 << 31;
 /// Longer chains are looked up each time.
 const MAX_CHAIN: usize = 32;
 
@@ -49,6 +50,9 @@ impl SlotCache {
     pub const SLOT_OFFSET: i32 = std::mem::offset_of!(SlotEntry, slot) as i32;
     pub const NO_SLOT: u32 = NO_SLOT;
 
+    /// Where in the `Vm` the address of the first entry is.
+    pub const OFFSET: i32 = std::mem::offset_of!(Vm, shapes.cache.slots) as i32;
+
     /// The first entry, which does not move while the VM lives.
     pub fn address(vm: &Vm) -> usize {
         vm.shapes.cache.slots.as_ptr() as usize
@@ -67,7 +71,11 @@ impl LookupCache {
 
     /// An entry may outlive its key. That is harmless: a new string at the same address is just as absent.
     pub(super) fn retain(&mut self, alive: impl Fn(ShapeId) -> bool) {
-        self.slots.iter().filter(|entry| !alive(ShapeId(entry.shape.get()))).for_each(|entry| entry.key.set(0));
+        let is_stale = |entry: &&SlotEntry| {
+            !alive(ShapeId(entry.shape.get()))
+                || entry.slot.get().checked_sub(NO_SLOT).is_some_and(|child| !alive(ShapeId(child)))
+        };
+        self.slots.iter().filter(is_stale).for_each(|entry| entry.key.set(0));
         self.inherited.iter_mut().for_each(|entry| entry.key = 0);
     }
 }
@@ -79,7 +87,22 @@ impl Shapes {
         if entry.key.get() != key.address() || entry.shape.get() != shape.0 {
             self.fill(entry, shape, key);
         }
-        Some(entry.slot.get()).filter(|&slot| slot != NO_SLOT)
+        Some(entry.slot.get()).filter(|&slot| slot < NO_SLOT)
+    }
+
+    /// The shape that has one more key than `shape`, which lacks it, if there is one yet.
+    #[inline]
+    pub(super) fn existing_child(&self, shape: ShapeId, key: Str) -> Option<ShapeId> {
+        let entry = &self.cache.slots[index(shape, key)];
+        let is_cached = entry.key.get() == key.address() && entry.shape.get() == shape.0;
+        if is_cached && entry.slot.get() > NO_SLOT {
+            return Some(ShapeId(entry.slot.get() - NO_SLOT));
+        }
+        self.find_child(shape, key).inspect(|child| {
+            entry.key.set(key.address());
+            entry.shape.set(shape.0);
+            entry.slot.set(NO_SLOT + child.0);
+        })
     }
 
     #[inline(never)]

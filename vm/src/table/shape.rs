@@ -58,6 +58,8 @@ pub struct Shape {
     /// How many tables of this shape have been watched on their first use as a metatable.
     pub(super) promotions: u8,
     pub(super) private: Option<Box<Private>>,
+    /// The shape of another family that was last asked for, which is likely to be asked for again.
+    last_twin: ShapeId,
 }
 
 impl Shape {
@@ -73,6 +75,7 @@ impl Shape {
             children: 0,
             promotions: 0,
             private: None,
+            last_twin: ShapeId::EMPTY,
         }
     }
 
@@ -148,7 +151,8 @@ impl Shapes {
         }
     }
 
-    pub(super) fn existing_child(&self, shape: ShapeId, key: Str) -> Option<ShapeId> {
+    #[inline(never)]
+    pub(super) fn find_child(&self, shape: ShapeId, key: Str) -> Option<ShapeId> {
         self.transitions.get(&(shape, Edge::Key(key.address()))).copied()
     }
 
@@ -178,6 +182,7 @@ impl Shapes {
                 alive
             });
             self.cache.retain(|shape| all[shape.0 as usize].marked);
+            all.iter_mut().for_each(|shape| shape.last_twin = ShapeId::EMPTY);
         }
         for (index, shape) in all.iter_mut().enumerate().skip(ShapeId::EMPTY.0 as usize + 1) {
             if !std::mem::take(&mut shape.marked) && shape.in_use {
@@ -233,10 +238,13 @@ impl Vm {
     }
 
     /// The shared shape that has one more key than `parent`.
+    #[inline]
     pub fn shape_with_key(&mut self, parent: ShapeId, key: Str) -> ShapeId {
-        if let Some(child) = self.shapes.existing_child(parent, key) {
-            return child;
-        }
+        self.shapes.existing_child(parent, key).unwrap_or_else(|| self.add_child(parent, key))
+    }
+
+    #[cold]
+    fn add_child(&mut self, parent: ShapeId, key: Str) -> ShapeId {
         let shape = &mut self.shapes[parent];
         shape.children = shape.children.saturating_add(1);
         let child = Shape::new([shape.keys(), &[key]].concat(), shape.family, parent);
@@ -251,10 +259,13 @@ impl Vm {
         if self.shapes[shape].family == family {
             return shape;
         }
-        match self.shapes.transitions.get(&(shape, Edge::Family(family))) {
-            Some(&known) => known,
-            None => self.replay_in_family(shape, family),
+        let twin = self.shapes[shape].last_twin;
+        if twin != ShapeId::EMPTY && self.shapes[twin].family == family {
+            return twin;
         }
+        let known = self.shapes.transitions.get(&(shape, Edge::Family(family))).copied();
+        self.shapes[shape].last_twin = known.unwrap_or_else(|| self.replay_in_family(shape, family));
+        self.shapes[shape].last_twin
     }
 
     /// Builds a shape from its family's root, so that every route to the same contents ends at the same shape.

@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::number::float_to_int;
-use crate::{Raised, Tag, Value, Vm};
+use crate::{Raised, Str, Tag, Value, Vm};
 
 /// Where a traversal goes on: a part of the table in the high half, and a position in it in the low half.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,6 +88,20 @@ impl Table {
     pub fn next(self, vm: &mut Vm, key: Value) -> Result<Option<(Value, Value)>, Raised> {
         let Some(cursor) = self.cursor_after(vm, key) else { return Err(vm.raise_message("invalid key to 'next'")) };
         Ok(self.advance(vm, cursor).map(|(_, key, value)| (key, value)))
+    }
+
+    /// Visits the entries that have a string key and a value that `is_wanted`, in the order of `next`.
+    #[inline]
+    pub(crate) fn for_each_named(self, vm: &Vm, is_wanted: impl Fn(Value) -> bool, mut visit: impl FnMut(Str, Value)) {
+        let fields = (0..).zip(vm.shapes[self.shape()].keys()).map(|(slot, &key)| (key.into(), self.slot(slot)));
+        fields.chain(self.hash().into_iter().flat_map(|hash| hash.entries())).for_each(|(key, value): (Value, _)| {
+            if is_wanted(value)
+                && !value.is_nil()
+                && let Some(key) = key.as_str()
+            {
+                visit(key, value);
+            }
+        });
     }
 
     /// The entries, in the order of `next`.

@@ -16,10 +16,11 @@ const MAX_FACTS: usize = 96;
 /// The result of a read.
 #[derive(Clone, Copy, PartialEq)]
 struct Fact {
-    op: Op,
+    /// First, since it is the quickest to tell two facts apart.
+    value: Val,
     operands: [Val; 3],
     reads: Heaps,
-    value: Val,
+    op: Op,
 }
 
 #[derive(Clone, Copy)]
@@ -148,11 +149,9 @@ impl Numbering {
             self.cfg.predecessors[block.index()].iter().copied().filter(leads_here).collect();
         let Some((&first, others)) = sources.split_first() else { return block == BlockId::ENTRY };
         let facts_of = |from: BlockId| self.facts_after[from.index()].as_deref().unwrap_or_default();
-        self.facts = facts_of(first)
-            .iter()
-            .filter(|fact| others.iter().all(|&from| facts_of(from).contains(fact)))
-            .copied()
-            .collect();
+        self.facts = Vec::with_capacity(facts_of(first).len() + 8);
+        self.facts.extend_from_slice(facts_of(first));
+        others.iter().for_each(|&from| self.facts.retain(|fact| facts_of(from).contains(fact)));
         if others.is_empty() && self.cfg.loop_at(block).is_none() {
             let terminator = function.terminator(first);
             match terminator.op {
