@@ -5,8 +5,8 @@
 
 use mihir_vm::bytecode::{ArithOp, CompareOp, NumKind};
 use mihir_vm::compiled::{Attempt, Leaf};
-use mihir_vm::number;
 use mihir_vm::{Cursor, Operation, Pool, Str, Table, Tag, Value, Variable};
+use mihir_vm::{bytes, number};
 
 use crate::ir::{Effects, Heaps, Repr};
 
@@ -159,11 +159,15 @@ helpers! {
     SetList(vm, tags: Tags, target: u64, offset: u32, items: *const Value, count: usize) -> Word,
         Effects::writes(ARRAY_PART.with(Heaps::TYPED_ARRAY)),
         vm.set_list(tags.value(0, target), offset, list(items, count)).into();
-    /// Gives the next cursor, having put the key and value in the slots; 0 at the end; `UNKNOWN_CURSOR` for a bad key.
+    /// Gives the next cursor, having put the key and value in the slots; 0 at the end; `UNKNOWN_CURSOR` if it refuses.
     Next(vm, table: Table, cursor: u64, tags: Tags, control: u64, slots: &mut [Value; 2]) -> Word, TRIES, {
         let cursor = if cursor == UNKNOWN_CURSOR { table.cursor_after(&vm.0, tags.value(0, control)) } else { Some(Cursor(cursor)) };
         let Some(cursor) = cursor else { return UNKNOWN_CURSOR };
-        table.advance(&vm.0, cursor).map_or(0, |(Cursor(next), key, value)| {
+        let found = table.advance(&vm.0, cursor);
+        if !table.note_step(&vm.0, cursor, found.map(|(after, ..)| after)) {
+            return UNKNOWN_CURSOR;
+        }
+        found.map_or(0, |(Cursor(next), key, value)| {
             *slots = [key, value];
             next
         })
@@ -175,11 +179,20 @@ helpers! {
     /// These give an address, or 0 when memory runs out.
     NewArray(vm, is_float: u64) -> Word, Effects::REQUIRED,
         vm.0.new_dynamic_array(if is_float == 0 { NumKind::Int } else { NumKind::Float }).map_or(0, |array| array.address());
-    Concat(vm, parts: *const Value, count: usize) -> Word, Effects::REQUIRED, vm.concat(list(parts, count)).map_or(0, Str::address);
+    Concat(vm, parts: *const Value, count: usize) -> Word, Effects::REQUIRED, vm.0.concat(list(parts, count)).map_or(0, Str::address);
+    StageText(vm, pieces: *const Value, count: usize) -> Word, Effects::REQUIRED, vm.0.stage_text(list(pieces, count)).map_or(0, Value::payload);
     ConcatStrings(vm, first: Str, second: Str) -> Word, Effects::REQUIRED, vm.0.append(first, &second).map_or(0, Str::address);
     Substring(vm, string: Str, start: usize, end: usize) -> Word, Effects::UNIQUE,
         vm.0.string(string.get(start..end).unwrap_or_default()).map_or(0, Str::address);
     PlainString(vm, tags: Tags, value: u64) -> Word, Effects::UNIQUE, vm.0.plain_string(tags.value(0, value)).map_or(0, Str::address);
+    MakeText(vm, pieces: *const Value, count: usize) -> Word, Effects::UNIQUE, vm.0.make_text(list(pieces, count)).address();
+    TextLength(vm, pieces: *const Value, count: usize) -> Word, Effects::UNIQUE, vm.0.with_text(list(pieces, count), |_, text| text.len() as u64);
+    /// The second text starts at `split`.
+    SameTexts(vm, pieces: *const Value, count: usize, split: usize) -> Word, Effects::UNIQUE, {
+        let (first, second) = list(pieces, count).split_at(split);
+        vm.0.with_text(first, |vm, first| vm.with_text(second, |_, second| bytes::same(first, second))).into()
+    };
+    SameBytes(_vm, a: *const u8, b: *const u8, length: usize) -> Word, Effects::UNIQUE, bytes::same(list(a, length), list(b, length)).into();
     /// Stands for an allocation that nothing reads, since programs wait for a collection by making garbage.
     MakeGarbage(vm) -> Nothing, Effects::REQUIRED, _ = vm.0.new_table();
     RefillPool(vm, pool: Pool) -> Nothing, Effects::REQUIRED, vm.0.refill_pool(pool);
@@ -223,7 +236,7 @@ helpers! {
     Log(_vm, x: f64) -> Float, Effects::PURE, x.ln();
 }
 
-fn list<'a>(first: *const Value, count: usize) -> &'a [Value] {
+fn list<'a, T>(first: *const T, count: usize) -> &'a [T] {
     // SAFETY: see the module's header.
     unsafe { std::slice::from_raw_parts(first, count) }
 }

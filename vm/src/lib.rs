@@ -11,6 +11,7 @@ pub mod bytes;
 mod call;
 pub mod compiled;
 pub mod compiler;
+mod concat;
 mod error;
 mod heap;
 mod interpreter;
@@ -30,6 +31,7 @@ pub use call::{
     xpcall, yield_all,
 };
 pub use compiled::{JitMode, JitSettings, Report};
+pub use concat::MAX_UNMADE_BYTES;
 pub use error::{ErrorKind, Raised};
 pub use heap::{Anchor, FreeLists, GcMode, GcSettings, Pool, PoolKind, SizeClass};
 pub use interpreter::{Callee, Feedback, Seen, last_index};

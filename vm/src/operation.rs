@@ -3,10 +3,11 @@
 //! An operation never runs Lua. Where a metamethod applies, its outcome is the call that the caller must make.
 
 use crate::bytecode::{ArithOp, Check, CompareOp, NumKind, Type};
+use crate::concat::is_text;
 use crate::error::Fault;
 use crate::number::{self, ArithError, Number};
 use crate::table::KeyKind;
-use crate::{Event, Proto, Raised, Str, Tag, Value, View, Vm};
+use crate::{Event, Flag, Inherited, Proto, Raised, Str, Table, Tag, Value, View, Vm};
 
 const MAX_INDEX_CHAIN: usize = 2000;
 
@@ -96,7 +97,41 @@ impl Vm {
     }
 
     #[inline]
-    pub(crate) fn index(&mut self, mut receiver: Value, key: Value) -> Result<Outcome, Fault> {
+    pub(crate) fn index(&mut self, receiver: Value, key: Value) -> Result<Outcome, Fault> {
+        let Some(table) = receiver.as_table() else { return self.follow_index(receiver, key) };
+        let value = table.get(self, key);
+        match key.as_str() {
+            _ if !value.is_nil() || table.metatable().is_none() => Ok(Outcome::Done(value)),
+            Some(name) => self.index_inherited(table, name),
+            None => self.follow_index(receiver, key),
+        }
+    }
+
+    /// Indexes a table that has a metatable, and no value of its own for `key`.
+    #[inline(never)]
+    pub(crate) fn index_inherited(&mut self, table: Table, key: Str) -> Result<Outcome, Fault> {
+        match self.known_inherited(table.shape(), key) {
+            Some(Inherited::Value(value)) => Ok(Outcome::Done(value)),
+            Some(Inherited::Call { handler, receiver }) => {
+                Ok(Outcome::Call { handler, receiver: receiver.unwrap_or(table).into() })
+            }
+            Some(Inherited::From(holder)) => self.follow_index(holder.into(), key.into()),
+            Some(Inherited::Unknown) => self.follow_index(table.into(), key.into()),
+            None => {
+                let outcome = self.follow_index(table.into(), key.into())?;
+                // Methods are few and stay as they are, whatever else a computed key may name.
+                if matches!(outcome, Outcome::Done(found) if found.is_function())
+                    && table.metatable().is_some_and(|metatable| metatable.has(Flag::Watched))
+                {
+                    self.fill_inherited(table.shape(), key);
+                }
+                Ok(outcome)
+            }
+        }
+    }
+
+    #[inline]
+    fn follow_index(&mut self, mut receiver: Value, key: Value) -> Result<Outcome, Fault> {
         for step in 0..MAX_INDEX_CHAIN {
             let handler = match receiver.view() {
                 View::Table(table) => {
@@ -228,35 +263,6 @@ impl Vm {
         })
     }
 
-    /// Joins strings and numbers.
-    #[inline]
-    pub fn concat(&mut self, parts: &[Value]) -> Result<Str, Raised> {
-        let (head, rest) = match parts {
-            [first, rest @ ..] if let Some(head) = first.as_str() => (Some(head), rest),
-            _ => (None, parts),
-        };
-        if let (Some(head), [only]) = (head, rest)
-            && let Some(tail) = only.as_str()
-        {
-            return self.append(head, &tail);
-        }
-        self.with_buffer(|vm, text| {
-            let bytes = rest.iter().map(|part| part.as_str().map_or(0, |string| string.len())).sum();
-            vm.check_memory(bytes)?;
-            text.try_reserve(bytes).map_err(|_| vm.out_of_memory())?;
-            for part in rest {
-                match part.as_number() {
-                    Some(number) => number::write(number, text),
-                    None => text.extend_from_slice(&part.as_str().expect("a string or a number")),
-                }
-            }
-            match head {
-                Some(head) => vm.append(head, text),
-                None => vm.string(text),
-            }
-        })
-    }
-
     /// Whether `value` has a type without conversion.
     pub fn has_type(&mut self, value: Value, annotation: &Type) -> bool {
         match *annotation {
@@ -331,12 +337,6 @@ impl CompareOp {
             Self::Le => order.is_le(),
         }
     }
-}
-
-/// Whether `..` takes a value as it is.
-#[inline(always)]
-pub(crate) fn is_text(value: Value) -> bool {
-    matches!(value.tag(), Tag::Str | Tag::Int | Tag::Float)
 }
 
 #[inline(always)]

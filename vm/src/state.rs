@@ -55,6 +55,9 @@ pub struct Vm {
     pub(crate) sole_variables: Vec<Rc<Variable>>,
     /// Kept between uses to save allocating it.
     pub(crate) scratch: Vec<u8>,
+    pub(crate) staged_text: Vec<u8>,
+    /// Whether any array has been marked as being drained, which compiled stores must then look for.
+    pub(crate) has_drained_arrays: bool,
     pub(crate) interrupter: Interrupter,
     pub(crate) warn: WarningHandler,
     pub(crate) sampler: Option<Sampler>,
@@ -111,6 +114,8 @@ impl Vm {
             warm_protos: Vec::new(),
             sole_variables: Vec::new(),
             scratch: Vec::new(),
+            staged_text: Vec::new(),
+            has_drained_arrays: false,
             interrupter: Interrupter::default(),
             warn: Box::new(|_, _| {}),
             sampler: None,

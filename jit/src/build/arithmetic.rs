@@ -1,15 +1,14 @@
-//! Arithmetic, bitwise operators and concatenation.
+//! Arithmetic and bitwise operators.
 
 use mihir_vm::bytecode::ArithOp;
 use mihir_vm::{Operation, Seen, Tag, TagSet};
 
+use super::Builder;
 use super::value::{Check, Lua};
-use super::{Builder, Trust};
 use crate::helpers::Helper;
-use crate::ir::{FloatOp, IntOp, Op, Place, Test, Val};
+use crate::ir::{FloatOp, IntOp, Op, Repr, Test, Val};
 
 const INT: TagSet = TagSet::of(Tag::Int);
-const TEXT: TagSet = TagSet::NUMBER.with(Tag::Str);
 
 impl Builder<'_> {
     /// The tags to plan for in an operand of an operator that is mostly used on numbers.
@@ -77,7 +76,7 @@ impl Builder<'_> {
             ArithOp::Div => self.float_op(FloatOp::Div, &[lhs, rhs]),
             ArithOp::Pow if self.function.as_float(rhs) == Some(2.0) => self.float_op(FloatOp::Mul, &[lhs, lhs]),
             ArithOp::Pow => self.helper(Helper::Pow, &[lhs, rhs]),
-            ArithOp::Mod => self.helper(Helper::FloatMod, &[lhs, rhs]),
+            ArithOp::Mod => self.float_mod(lhs, rhs),
             _ => {
                 let quotient = self.float_op(FloatOp::Div, &[lhs, rhs]);
                 self.float_op(FloatOp::Floor, &[quotient])
@@ -85,6 +84,29 @@ impl Builder<'_> {
         };
         let result = self.typed(Tag::Float, result);
         self.complete(result);
+    }
+
+    /// Completes the instruction with `a - floor(a / b) * b` where that is exact, and gives the remainder elsewhere. With
+    /// a whole divisor and operands from 0 to 2^52, no quotient rounds up to a whole number, and no product rounds.
+    fn float_mod(&mut self, dividend: Val, divisor: Val) -> Val {
+        let (limit, one) = (self.int(((1_u64 << 52) as f64).to_bits() as i64), self.function.float(1.0));
+        let [dividend_bits, divisor_bits] = [dividend, divisor].map(|float| self.op(Op::Cast(Repr::Word), &[float]));
+        let whole = self.float_op(FloatOp::Floor, &[divisor]);
+        let checks = [
+            Check::new(Test::FloatEq, whole, divisor),
+            Check::new(Test::FloatLessEq, one, divisor),
+            Check::new(Test::Below, divisor_bits, limit),
+            Check::new(Test::Below, dividend_bits, limit),
+        ];
+        let others = checks.into_iter().filter_map(|check| self.fork(check)).collect();
+        let quotient = self.float_op(FloatOp::Div, &[dividend, divisor]);
+        let quotient = self.float_op(FloatOp::Floor, &[quotient]);
+        let product = self.float_op(FloatOp::Mul, &[quotient, divisor]);
+        let remainder = self.float_op(FloatOp::Sub, &[dividend, product]);
+        let remainder = self.typed(Tag::Float, remainder);
+        self.complete(remainder);
+        self.join_forks(others);
+        self.helper(Helper::FloatMod, &[dividend, divisor])
     }
 
     /// The integer with a number's value; leaves if there is none.
@@ -178,29 +200,5 @@ impl Builder<'_> {
             self.numbers_or(operand, operand, |this, operand, _| this.operate(Operation::BitNot, operand, operand));
         let (int, ones) = (self.exact_int_of(number), self.int(-1));
         self.complete_ints(ArithOp::BitXor, int, ones);
-    }
-
-    pub(super) fn concat(&mut self, parts: &[Lua]) {
-        let feedback = self.feedback();
-        let is_text = feedback.lhs.is_within(TEXT) && self.trust() > Trust::None;
-        if let (&[lhs, rhs], false) = (parts, is_text) {
-            return self.operate(Operation::Concat, lhs, rhs);
-        }
-        let string = match *parts {
-            [first, second]
-                if [first, second].iter().all(|&part| self.likely_tags(part, feedback.lhs) == TagSet::of(Tag::Str)) =>
-            {
-                let (first, second) = (self.expect(first, Tag::Str), self.expect(second, Tag::Str));
-                self.fallible_helper(Helper::ConcatStrings, &[first.payload, second.payload])
-            }
-            // A metamethod among several operands is left to the interpreter, which can pause between them.
-            _ => {
-                self.store_out(0, parts);
-                let (first, count) = (self.address_of(Place::out(0)), self.int(parts.len() as i64));
-                self.fallible_helper(Helper::Concat, &[first, count])
-            }
-        };
-        let result = self.typed(Tag::Str, string);
-        self.complete(result);
     }
 }

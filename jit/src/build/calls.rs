@@ -38,10 +38,10 @@ impl Builder<'_> {
         }
         let is_worth_a_check = |this: &mut Self, seen: &Callee| match *seen {
             Callee::Lua(proto) => this.may_inline(proto, &args) || proto == this.request.proto,
-            // A switch of coroutines is a call, which the VM recognises.
+            // These stay calls.
             Callee::Native(native) => !matches!(
                 native.intrinsic(),
-                None | Some(Intrinsic::Resume | Intrinsic::ResumeWrapped | Intrinsic::Yield)
+                None | Some(Intrinsic::Resume | Intrinsic::ResumeWrapped | Intrinsic::Yield | Intrinsic::Write)
             ),
         };
         let worthwhile: Vec<_> =

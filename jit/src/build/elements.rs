@@ -1,7 +1,7 @@
 //! Indexing with a computed key, and lengths.
 
 use mihir_vm::bytecode::NumKind;
-use mihir_vm::{Event, Meta, Operation, Seen, Tag, TagSet, TypedArray, Value};
+use mihir_vm::{Event, Flag, Meta, Operation, Seen, Tag, TagSet, TypedArray, Value};
 
 use super::value::{Check, List, Lua};
 use super::{Builder, Trust};
@@ -226,6 +226,10 @@ impl Builder<'_> {
         if let (Some(index), true) = (index, is_dense) {
             let is_inside = self.is_in_array(table.payload, index);
             self.guard(is_inside, "bounds");
+            if self.vm.has_drained_arrays() {
+                let is_draining = self.has_flag(table.payload, Flag::Draining);
+                self.guard(!is_draining, "draining");
+            }
             let element = self.element(table.payload, index);
             if self.has_seen_metatables() && !feedback.has(Seen::Inherited) {
                 let old = self.element_tag(element);
@@ -284,7 +288,7 @@ impl Builder<'_> {
     /// A raw store with an integer key, anywhere.
     pub(super) fn set_element(&mut self, table: Lua, index: Val, value: Lua) {
         let args = [self.word_of(table), index, self.tag_of(value), self.word_of(value)];
-        self.leaving_op(Op::SetElement, &args);
+        self.leaving_op(Op::SetElement { may_be_draining: self.vm.has_drained_arrays() }, &args);
     }
 
     pub(super) fn raw_set(&mut self, table: Lua, key: Lua, value: Lua) {

@@ -12,6 +12,9 @@ use crate::ir::{Base, Heaps, IntOp, Op, Place, Width};
 
 impl Builder<'_> {
     pub(super) fn build_instruction(&mut self) {
+        if self.consume_text().is_some() {
+            return;
+        }
         let instr = self.instr();
         match instr {
             Instr::GetTabUp { upvalue, key, .. } => {
@@ -47,9 +50,9 @@ impl Builder<'_> {
                 let (lhs, rhs) = (self.rk(lhs), self.rk(rhs));
                 self.compare(op, lhs, rhs);
             }
-            Instr::Concat { first, last, .. } => {
+            Instr::Concat { dst, first, last } => {
                 let parts: Vec<_> = (first.0..=last.0).map(|reg| self.get(Reg(reg))).collect();
-                self.concat(&parts);
+                self.concat(dst, &parts);
             }
             Instr::MoveAs { src, check, .. }
             | Instr::Convert { reg: src, check }
@@ -243,7 +246,7 @@ impl Builder<'_> {
     }
 
     /// The values that the current instruction takes, from a register on.
-    fn take_list(&mut self, first: usize, count: Count) -> List {
+    pub(super) fn take_list(&mut self, first: usize, count: Count) -> List {
         let start = self.frame().saved.base as i16 + first as i16;
         let end = match count {
             Count::Fixed(count) => start + i16::from(count),

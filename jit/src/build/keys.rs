@@ -51,7 +51,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn has_flag(&mut self, table: Val, flag: Flag) -> Check {
-        let flags = self.load(Place::field(Table::FLAGS_OFFSET, Width::U16, Heaps::SHAPE), &[table]);
+        let heap = if let Flag::Draining = flag { Heaps::STACK } else { Heaps::SHAPE };
+        let flags = self.load(Place::field(Table::FLAGS_OFFSET, Width::U16, heap), &[table]);
         Check::new(Test::HasBit, flags, self.int((flag as u16).trailing_zeros().into()))
     }
 

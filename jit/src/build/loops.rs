@@ -185,7 +185,7 @@ impl Builder<'_> {
         self.call_from_instruction(iterator, List::of(&[state, control]));
     }
 
-    fn expect_native(&mut self, value: Lua, native: Native) {
+    pub(super) fn expect_native(&mut self, value: Lua, native: Native) {
         let (value, wanted) = (self.expect(value, Tag::Native), self.constant(native));
         self.guard(Check::new(Test::Eq, value.payload, wanted.payload), "callee");
     }

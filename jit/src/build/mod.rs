@@ -26,6 +26,7 @@ mod merge;
 mod objects;
 mod path;
 mod snapshot;
+mod text;
 mod value;
 mod variables;
 

@@ -26,8 +26,13 @@ impl Builder<'_> {
     pub(super) fn limit_objects(&mut self) {
         if let Some(path) = self.path.as_mut().filter(|path| path.objects.len() >= MAX_VIRTUAL_OBJECTS) {
             path.order_objects();
-            if let Some(oldest) =
-                path.objects.iter().map(|object| object.id).min().filter(|_| path.objects.len() >= MAX_VIRTUAL_OBJECTS)
+            if let Some(oldest) = path
+                .objects
+                .iter()
+                .filter(|object| !matches!(object.kind, Kind::Text))
+                .map(|object| object.id)
+                .min()
+                .filter(|_| path.objects.len() >= MAX_VIRTUAL_OBJECTS)
             {
                 self.allocate(oldest, Cause::Use);
             }
@@ -128,6 +133,10 @@ impl Builder<'_> {
         let pool = |kind, class| Op::Allocate(Pool { kind, class });
         let object = match &kind {
             Kind::Table { layout, .. } => self.op(pool(PoolKind::Table, layout.class), &[]),
+            Kind::Text => {
+                let operands = self.pass_pieces(&contents);
+                self.helper(Helper::MakeText, &operands)
+            }
             Kind::Closure(_) => self.op(pool(PoolKind::Closure, SizeClass::holding(contents.len())), &[]),
             Kind::Cell { open_at: None, .. } => self.op(pool(PoolKind::Upvalue, SizeClass::holding(0)), &[]),
             Kind::Cell { open_at: Some(slot), variable } => {
@@ -144,6 +153,7 @@ impl Builder<'_> {
         let contents: Vec<_> = contents.into_iter().map(|value| self.materialize_for(value, cause)).collect();
         match kind {
             Kind::Table { layout, shape } => self.initialize_table(object, layout, shape, &contents),
+            Kind::Text => {}
             Kind::Closure(proto) => {
                 let proto = self.proto_constant(proto);
                 self.initialize(object, Place::field(Closure::PROTO_OFFSET, Width::Word, Heaps::NONE), proto);

@@ -6,6 +6,7 @@ use mihir_vm::{Proto, ShapeId, TableLayout, Variable};
 use smallvec::SmallVec;
 
 use super::Builder;
+use super::text::BOUND;
 use super::value::Lua;
 use crate::ir::{BlockId, StateId, Val};
 
@@ -50,7 +51,7 @@ pub struct InSlot {
 pub struct Object {
     pub id: Val,
     pub kind: Kind,
-    /// A table's fields and then its items, a closure's cells, or a closed cell's value.
+    /// A table's fields and then its items, a closure's cells, a closed cell's value, or a text's pieces.
     pub contents: SmallVec<[Lua; 4]>,
 }
 
@@ -61,6 +62,7 @@ pub enum Kind {
         shape: ShapeId,
     },
     Closure(Proto),
+    Text,
     /// While it is open, its value is the slot's.
     Cell {
         variable: Rc<Variable>,
@@ -75,6 +77,9 @@ impl Object {
             && match (&self.kind, &other.kind) {
                 (Kind::Table { shape: a, .. }, Kind::Table { shape: b, .. }) => a == b,
                 (Kind::Closure(a), Kind::Closure(b)) => a == b,
+                (Kind::Text, Kind::Text) => {
+                    self.contents.iter().zip(&other.contents).all(|(a, b)| a.is(BOUND) == b.is(BOUND))
+                }
                 (Kind::Cell { variable: a, open_at: at }, Kind::Cell { variable: b, open_at }) => {
                     Rc::ptr_eq(a, b) && at == open_at
                 }

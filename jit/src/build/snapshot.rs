@@ -67,6 +67,7 @@ impl Snapshot<'_> {
                     let items = contents.split_off(self.vm.shape(shape).keys().len()).into();
                     Virtual::Table { layout, shape, fields: contents.into(), items }
                 }
+                Kind::Text => Virtual::Text { pieces: contents.into() },
                 Kind::Closure(proto) => Virtual::Closure { proto, cells: contents.into() },
                 Kind::Cell { open_at: None, .. } => Virtual::Cell { value: contents[0], open_at: None },
                 Kind::Cell { open_at: Some(slot), .. } => {

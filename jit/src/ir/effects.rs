@@ -136,7 +136,7 @@ impl Op {
             Self::Length => Effects::reads(Heaps::ELEMENTS),
             Self::LacksEq => Effects::reads(Heaps::METATABLE.with(Heaps::HASH)),
             Self::FindNode { .. } => Effects::reads(Heaps::HASH),
-            Self::SetElement => Effects::writes(Heaps::ARRAY.with(Heaps::ELEMENTS).with(Heaps::HASH)),
+            Self::SetElement { .. } => Effects::writes(Heaps::ARRAY.with(Heaps::ELEMENTS).with(Heaps::HASH)),
             // A poll that must run a finalizer, or that has cleared a weak table, leaves compiled code.
             Self::Poll | Self::CopyVarargs { .. } | Self::PadOut { .. } => Effects::writes(Heaps::STACK),
             Self::Vector(_) => Effects::writes(Heaps::INTS.with(Heaps::FLOATS)),

@@ -195,7 +195,9 @@ pub enum Op {
     /// Whether a table surely has no `__eq`.
     LacksEq,
     /// Stores a table, index, tag and payload, in the array part or past it, or leaves.
-    SetElement,
+    SetElement {
+        may_be_draining: bool,
+    },
     /// The address of the value that a table's hash part has for a tag and payload, or of a nil. The key is not a
     /// float, a long string or a boolean.
     FindNode {
@@ -258,7 +260,7 @@ impl Op {
             Self::Store(_)
             | Self::Guard(..)
             | Self::Poll
-            | Self::SetElement
+            | Self::SetElement { .. }
             | Self::PadOut { .. }
             | Self::Vector(_)
             | Self::DebugStr(_)

@@ -39,6 +39,7 @@ impl FrameState {
                 Virtual::Table { layout, shape, fields: place_all(fields), items: place_all(items) }
             }
             Virtual::Closure { proto, ref cells } => Virtual::Closure { proto, cells: place_all(cells) },
+            Virtual::Text { ref pieces } => Virtual::Text { pieces: place_all(pieces) },
             Virtual::Cell { ref value, open_at } => Virtual::Cell { value: place(value), open_at },
         });
         (self.saved.iter().map(|saved| Saved { parts: place(&saved.parts), ..*saved }).collect(), objects.collect())

@@ -73,7 +73,13 @@ fn check_inst(function: &Function, val: Val, previous: Option<Val>) -> Result<()
     let inst = &function[val];
     let needs_state = matches!(
         inst.op,
-        Op::Guard(..) | Op::Poll | Op::Length | Op::SetElement | Op::CopyVarargs { .. } | Op::Call(..) | Op::Exit(_)
+        Op::Guard(..)
+            | Op::Poll
+            | Op::Length
+            | Op::SetElement { .. }
+            | Op::CopyVarargs { .. }
+            | Op::Call(..)
+            | Op::Exit(_)
     );
     if needs_state != inst.state.is_some() {
         return Err("has a frame state that it cannot use, or lacks one");

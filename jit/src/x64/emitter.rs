@@ -188,7 +188,7 @@ impl<'a> Emitter<'a> {
             Op::Allocate(pool) => self.allocate(pool, placed),
             Op::Length => self.length(placed),
             Op::LacksEq => self.lacks_eq(out, args[0]),
-            Op::SetElement => self.set_element(placed),
+            Op::SetElement { may_be_draining } => self.set_element(may_be_draining, placed),
             Op::FindNode { string_key } => self.find_node(string_key, out, args),
             Op::CopyVarargs { at } => self.copy_varargs(at, placed),
             Op::PadOut { at, wanted } => self.pad_out(at, wanted, args[0]),

@@ -159,7 +159,7 @@ pub fn operand(op: Op, position: usize) -> Operand {
         | Op::Vector(_)
         | Op::ResultTag => Operand::Anywhere,
         Op::Load(place) | Op::Store(place) if place.scale != 0 && position + 1 == place.operands() => Operand::Register,
-        Op::SetElement if position < 2 => Operand::Register,
+        Op::SetElement { .. } if position < 2 => Operand::Register,
         Op::FindNode { .. } if position != 1 => Operand::Register,
         Op::Length | Op::NumberToFloat => Operand::Register,
         _ => Operand::RegisterOrConstant,
@@ -173,7 +173,7 @@ pub fn writes_result_early(op: Op) -> bool {
 
 /// Whether an operation may call Rust, and so keeps only the registers that are declared live.
 pub fn calls_out(op: Op) -> bool {
-    matches!(op, Op::Helper(_) | Op::Vector(_) | Op::Allocate(_) | Op::SetElement | Op::Poll | Op::Call(..))
+    matches!(op, Op::Helper(_) | Op::Vector(_) | Op::Allocate(_) | Op::SetElement { .. } | Op::Poll | Op::Call(..))
 }
 
 /// Whether this processor has what the code uses beyond the base set.

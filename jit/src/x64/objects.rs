@@ -56,7 +56,7 @@ impl<'a> Emitter<'a> {
         );
     }
 
-    pub(super) fn set_element(&mut self, placed: &'a Placed) {
+    pub(super) fn set_element(&mut self, may_be_draining: bool, placed: &'a Placed) {
         let (table, index, tag, payload) =
             (register(placed.args[0]), register(placed.args[1]), placed.args[2], placed.args[3]);
         let (exit, done) = (self.exit(placed, "refused"), self.asm.new_dynamic_label());
@@ -64,6 +64,9 @@ impl<'a> Emitter<'a> {
             this.call_helper(Helper::SetInt, &placed.args, Some(RAX), placed.live);
             x64!(this.asm; test eax, eax; jz =>exit; jmp =>done);
         });
+        if may_be_draining {
+            x64!(self.asm; test WORD [BYTE Rq(table) + Table::FLAGS_OFFSET as i8], Flag::Draining as i16; jnz =>slow);
+        }
         x64!(self.asm; mov eax, [BYTE Rq(table) + Table::ARRAY_END_OFFSET as i8]; cmp Rq(index), rax; jb >store; jne =>slow);
         match tag {
             Loc::Reg(tag) => x64!(self.asm; test Rd(tag.0), Rd(tag.0); jz =>slow),

@@ -6,12 +6,12 @@ mod numeral;
 mod open;
 mod read;
 
-use mihir_vm::{NativeResult, Raised, Return, Table, Value, View, Vm, number};
+use mihir_vm::{Intrinsic, NativeResult, Raised, Return, Table, Value, View, Vm, number};
 
 pub(crate) use c_file::{CFile, check, exit_status};
 use handle::{Handle, Kind};
 
-use crate::support::{add_functions, check_option, library, registry_field, registry_table};
+use crate::support::{add_functions, add_intrinsics, check_option, library, registry_field, registry_table};
 use crate::system::{ret_failure, ret_outcome};
 
 /// The file that `io.read` or `io.write` uses.
@@ -63,9 +63,9 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
             ("read", read_default),
             ("tmpfile", open::temporary),
             ("type", handle_type),
-            ("write", write_default),
         ],
     )?;
+    add_intrinsics(vm, io, &[("write", write_default, Intrinsic::Write)])?;
     for (name, file, default) in [
         ("stdin", CFile::stdin(), Some(DefaultFile::Input)),
         ("stdout", CFile::stdout(), Some(DefaultFile::Output)),
@@ -88,9 +88,9 @@ fn register_metatable(vm: &mut Vm) -> Result<(), Raised> {
             ("read", read),
             ("seek", seek),
             ("setvbuf", set_buffering),
-            ("write", write),
         ],
     )?;
+    add_intrinsics(vm, methods, &[("write", write, Intrinsic::Write)])?;
     let (metatable, name) = (registry_table(vm, handle::TYPE_NAME)?, vm.name(handle::TYPE_NAME));
     metatable.set_field(vm, "__name", name)?;
     metatable.set_field(vm, "__index", methods)?;
@@ -174,6 +174,7 @@ fn write_arguments(vm: &mut Vm, handle: Value, file: CFile, first: usize) -> Nat
                 // Unlike `tostring`, `write` does not mark a whole float as one.
                 file.write(text.strip_suffix(b".0").unwrap_or(text))
             }),
+            _ if let Some(text) = vm.staged_text(value) => file.write(text),
             _ => return Err(vm.type_error(position, "string")),
         };
         if let Err(error) = written {

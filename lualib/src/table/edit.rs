@@ -56,7 +56,10 @@ fn remove_from(vm: &mut Vm, length: i64) -> NativeResult {
     {
         vm.push(target.get(index));
         shift.directly(vm, target, target)?;
-        return target.set(vm, last, Value::NIL).map(|()| Return::values(1));
+        target.set(vm, last, Value::NIL)?;
+        // Finding the border now leaves the array part ending at it, as compiled code likes.
+        target.length();
+        return Ok(Return::values(1));
     }
     vm.suspend(async move |mut task| {
         list::push_element(&mut task, 1, index).await?;

@@ -155,7 +155,7 @@ impl Task {
         if self.vm().begin_stringify() {
             self.call(1, Some(1)).await?;
             let vm = self.vm();
-            if !crate::operation::is_text(vm.arg(vm.arg_count())) {
+            if !crate::concat::is_text(vm.arg(vm.arg_count())) {
                 return Err(vm.error("'__tostring' must return a string"));
             }
         }

@@ -84,6 +84,14 @@ impl Vm {
                 Built::Value(self.rebuild_table(layout, shape, items.len() as u32).into())
             }
             Virtual::Closure { .. } => Built::Pending,
+            Virtual::Text { ref pieces } => {
+                let read = |piece: &Parts| match *piece {
+                    Parts::Value { tag, payload } => self.read_value(base, tag, payload),
+                    _ => unreachable!("the pieces of a text are real"),
+                };
+                let pieces: Vec<_> = pieces.iter().map(read).collect();
+                Built::Value(self.make_text(&pieces).into())
+            }
             Virtual::Cell { open_at: Some(slot), .. } => {
                 Built::Cell(self.capture(thread, base.wrapping_offset(slot.into())).0)
             }
@@ -263,6 +271,7 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
                     [fields, items].into_iter().for_each(|parts| self.mark_parts(frame, parts));
                 }
                 Virtual::Cell { value, .. } => self.mark_parts(frame, &[*value]),
+                Virtual::Text { pieces } => self.mark_parts(frame, pieces),
                 Virtual::Closure { proto, cells } => {
                     self.mark(*proto);
                     for &cell in cells {

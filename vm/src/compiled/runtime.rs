@@ -1,7 +1,7 @@
 //! Work that compiled code calls for without a frame. None of it runs Lua, moves the stack, raises or invalidates
 //! code: where the job would take that, it changes nothing and says so, and the code leaves to the interpreter.
 
-use crate::operation::{Outcome, is_text};
+use crate::operation::Outcome;
 use crate::table::KeyKind;
 use crate::{Event, Native, Operation, Str, Table, UpvalueCell, Value, Variable, Vm};
 
@@ -45,6 +45,7 @@ impl Leaf {
             if let Some(inherited) = self.0.cached_inherited(table.shape(), key) {
                 return Attempt::Done(inherited);
             }
+            return attempt(self.0.index_inherited(table, key));
         }
         attempt(self.0.index(receiver, key.into()))
     }
@@ -87,10 +88,6 @@ impl Leaf {
         // A typed array converts as it goes, so it is checked first.
         let converts = target.as_array().is_none_or(|array| items.iter().all(|&item| array.convert(item).is_ok()));
         converts && self.0.set_list(target, offset, items).is_ok()
-    }
-
-    pub fn concat(&mut self, parts: &[Value]) -> Option<Str> {
-        parts.iter().all(|&part| is_text(part)).then(|| self.0.concat(parts).ok())?
     }
 
     /// `setmetatable`. With `is_literal`, the metatable is a fresh `{__index = metatable}` that has not been made.

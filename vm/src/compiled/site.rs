@@ -53,6 +53,10 @@ pub enum Virtual {
         value: Parts,
         open_at: Option<i16>,
     },
+    /// A string, as [`Vm::concat`](crate::Vm::concat) takes it.
+    Text {
+        pieces: Box<[Parts]>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -331,6 +331,14 @@ impl Vm {
         limit.saturating_sub(live_bytes).max(grace).max(LEAST_BYTES)
     }
 
+    /// Runs `work`, which allocates little and has no way to fail, in the room that the limit leaves.
+    pub(crate) fn past_memory_limit<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        let limit = std::mem::replace(&mut self.heap.limit, isize::MAX as usize);
+        let result = work(self);
+        self.heap.limit = limit;
+        result
+    }
+
     /// Allocates memory outside the arena for an object to own. `bytes` is not zero.
     #[inline]
     pub(crate) fn allocate_buffer(&mut self, bytes: usize) -> Result<NonNull<u8>, Raised> {
@@ -338,12 +346,6 @@ impl Vm {
         let buffer = self.heap.take_buffer(bytes).ok_or_else(|| self.out_of_memory())?;
         self.count_bytes(bytes);
         Ok(buffer)
-    }
-
-    /// As [`Vm::allocate_buffer`], from the room that the limit leaves, for what has no way to fail.
-    pub(crate) fn allocate_buffer_past_limit(&mut self, bytes: usize) -> NonNull<u8> {
-        self.count_bytes(bytes);
-        self.heap.take_buffer(bytes).unwrap_or_else(|| alloc::handle_alloc_error(buffer_layout(bytes)))
     }
 
     /// # Safety

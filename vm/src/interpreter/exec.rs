@@ -37,7 +37,7 @@ pub(crate) enum Op {
     GetIndex,
     /// The same with the index `c`.
     GetIndexK,
-    /// Any raw load; `k` has the tags of keys above those of results.
+    /// Any raw load, or with `INHERITED` a cached one; `k` has the tags of keys above those of results.
     GetAny,
     /// `[a][[b]]` = `[c]`, either of which `d` may take from the site `k`. With `PAST_END` it may append.
     SetIndex,
@@ -121,6 +121,7 @@ pub(super) const CONSTANT_KEY: u8 = 2;
 pub(super) const PAST_END: u8 = 4;
 /// The expectation of `Order`, whose `d` also has the flags above.
 pub(super) const EXPECT_TRUE: u8 = 8;
+pub(super) const INHERITED: u8 = 16;
 
 /// Registers are byte offsets from the frame's base.
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 
 use std::hint::cold_path;
 
-use super::exec::{CONSTANT_KEY, CONSTANT_VALUE, EXPECT_TRUE, Exec, Op, PAST_END};
+use super::exec::{CONSTANT_KEY, CONSTANT_VALUE, EXPECT_TRUE, Exec, INHERITED, Op, PAST_END};
 use super::feedback::{OperandSite, length_bit};
 use super::loops::last_index;
 use crate::bytecode::Count;
@@ -11,7 +11,7 @@ use crate::call::{Step, Stop};
 use crate::number;
 use crate::stack::{Link, copy_down, fill_nil};
 use crate::table::{ConstructorSite, Cursor};
-use crate::{Closure, Event, Native, Proto, Table, Tag, TagSet, Value, Vm};
+use crate::{Closure, Event, Inherited, Native, Proto, Table, Tag, TagSet, Value, Vm};
 
 impl Vm {
     /// Runs until the host has to step in.
@@ -279,7 +279,10 @@ impl Vm {
                             Op::GetIndex => set!(seen!(i.k, or_general!(get_index(table!(i.b), int!(i.c), i.d)))),
                             Op::GetIndexK => set!(seen!(i.k, or_general!(get_index(table!(i.b), i.c.into(), i.d)))),
                             Op::GetAny => {
-                                set!(seen!(i.k, or_general!(self.get_raw(table!(i.b), seen!(i.k >> 16, get!(i.c))))))
+                                set!(seen!(
+                                    i.k,
+                                    or_general!(self.get_any(table!(i.b), seen!(i.k >> 16, get!(i.c)), i.d))
+                                ))
                             }
                             Op::SetIndex => {
                                 let (table, index, value) =
@@ -526,7 +529,11 @@ impl Vm {
             let (control, closing) = (Value::load(results.sub(2)), Value::load(results.sub(1)));
             let kept = Some(Cursor(closing.payload())).filter(|&cursor| closing.is_nil() && cursor != Cursor::UNKNOWN);
             let Some(cursor) = kept.or_else(|| table.cursor_after(self, control)) else { return false };
-            let (cursor, key, value) = table.advance(self, cursor).unwrap_or((Cursor::UNKNOWN, Value::NIL, Value::NIL));
+            let found = table.advance(self, cursor);
+            if !table.note_step(self, cursor, found.map(|(after, ..)| after)) {
+                return false;
+            }
+            let (cursor, key, value) = found.unwrap_or((Cursor::UNKNOWN, Value::NIL, Value::NIL));
             if closing.is_nil() {
                 Value::from_parts(Tag::Nil, cursor.0).store(results.sub(1));
             }
@@ -583,8 +590,15 @@ impl Vm {
     }
 
     #[inline(never)]
-    fn get_raw(&self, table: Table, key: Value) -> Option<Value> {
-        Some(table.get(self, key)).filter(|value| !value.is_nil() || table.metatable().is_none())
+    fn get_any(&self, table: Table, key: Value, flags: u8) -> Option<Value> {
+        let value = table.get(self, key);
+        if !value.is_nil() || table.metatable().is_none() {
+            return Some(value);
+        }
+        match self.known_inherited(table.shape(), key.as_str().filter(|_| flags & INHERITED != 0)?)? {
+            Inherited::Value(value) => Some(value),
+            _ => None,
+        }
     }
 
     #[inline(never)]

@@ -8,11 +8,12 @@ use super::feedback::Seen;
 use super::loops::step_loop;
 use crate::bytecode::{Check, Count, Instr, NumKind, Pc, Reg, Rk, UnaryOp, UpvalueId, UpvalueSource};
 use crate::call::Step;
+use crate::concat::is_text;
 use crate::error::Fault;
-use crate::operation::{Outcome, is_text};
+use crate::operation::Outcome;
 use crate::stack::{Continuation, Link, Resume, copy_down, fill_nil, link_slot_of, varargs_of};
-use crate::table::{Event, KeyKind};
-use crate::{Closure, Intrinsic, Native, Operation, Proto, Raised, Value, View, Vm};
+use crate::table::KeyKind;
+use crate::{Closure, Flag, Native, Operation, Proto, Raised, Tag, Value, View, Vm};
 
 /// The instruction being run.
 #[derive(Clone, Copy)]
@@ -60,7 +61,7 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn slot(&self, reg: Reg) -> *mut Value {
+    pub(super) fn slot(&self, reg: Reg) -> *mut Value {
         self.base.wrapping_add(reg.index())
     }
 
@@ -146,8 +147,14 @@ impl Vm {
         operation: Operation,
         operands: [Value; 3],
     ) -> Result<Step, Fault> {
-        self.observe_operation(at, instr, operation, operands);
         let [receiver, key, value] = operands;
+        let is_chunk = || at.proto.function().first_line == 0 && !at.proto.feedback(at.pc).has(Seen::Ran);
+        if let Some(table) =
+            receiver.as_table().filter(|table| value.tag() == Tag::Closure && !table.has(Flag::Watched) && is_chunk())
+        {
+            self.note_definition(at, table);
+        }
+        self.observe_operation(at, instr, operation, operands);
         let outcome = match instr {
             Instr::SetTabUp { .. } | Instr::SetTable { key: Rk::Const(_), .. } => {
                 self.set_index(receiver, key, value, KeyKind::Constant)
@@ -440,38 +447,6 @@ impl Vm {
             fill_nil(first, varargs.len()..wanted);
         }
         self.top = first.wrapping_add(wanted);
-    }
-
-    /// Gives the first objects of a `setmetatable(object, {__index = class})` the shape that the later ones will have.
-    fn try_literal_class(&mut self, at: At, func: Reg, results: Count) -> bool {
-        let wanted = if let Count::Fixed(count) = results { count.into() } else { 0 };
-        self.reg(func).as_native().and_then(|native| native.intrinsic()) == Some(Intrinsic::SetMetatable)
-            && !self.is_hooked()
-            && self.has_literal_metatable(at.proto, at.pc)
-            // SAFETY: the arguments have just been checked, and the results are registers.
-            && unsafe { self.set_literal_class(self.slot(func), wanted) }
-    }
-
-    /// Does a call of `setmetatable` without keeping its metatable, if that is simple.
-    ///
-    /// # Safety
-    /// `func` must be followed by a value and a fresh `{__index = ...}`, and have room for `wanted` results.
-    #[inline(never)]
-    pub(super) unsafe fn set_literal_class(&mut self, func: *mut Value, wanted: usize) -> bool {
-        // SAFETY: the caller's promise.
-        let (object, literal) = unsafe { (Value::load(func.add(1)), Value::load(func.add(2))) };
-        let class =
-            literal.as_table().and_then(|literal| literal.get_str(self, self.event_name(Event::Index)).as_table());
-        let is_set = object.as_table().zip(class).is_some_and(|(object, class)| self.try_set_class(object, class));
-        if is_set {
-            // SAFETY: the caller's promise.
-            unsafe {
-                copy_down(func.add(1), func, 1);
-                fill_nil(func, 1..wanted);
-                self.top = func.add(1);
-            }
-        }
-        is_set
     }
 
     #[inline(always)]

@@ -9,6 +9,7 @@ mod fast;
 mod feedback;
 mod field_cache;
 mod general;
+mod idioms;
 mod loops;
 mod quicken;
 

@@ -1,9 +1,9 @@
 //! Recording what an instruction sees, and choosing the fast form that covers exactly that.
 
-use super::exec::{CONSTANT_KEY, CONSTANT_VALUE, EXPECT_TRUE, Exec, Op, PAST_END, offset};
+use super::exec::{CONSTANT_KEY, CONSTANT_VALUE, EXPECT_TRUE, Exec, INHERITED, Op, PAST_END, offset};
 use super::feedback::{CallSite, Callee, Feedback, OperandSite, Seen, Site, length_bit};
 use super::general::At;
-use crate::bytecode::{ArithOp, Check, CompareOp, Count, Flow, Instr, NumKind, Pc, Reg, Rk, UnaryOp};
+use crate::bytecode::{ArithOp, Check, CompareOp, Count, Instr, NumKind, Pc, Reg, Rk, UnaryOp};
 use crate::table::ConstructorSite;
 use crate::{Event, Intrinsic, Operation, Proto, Str, Table, Tag, TagSet, Value, View, Vm};
 
@@ -336,29 +336,6 @@ impl Vm {
         }
     }
 
-    /// Whether the call at `pc` has two arguments, of which the second is always the constructor `{__index = ...}`.
-    pub fn has_literal_metatable(&self, proto: Proto, pc: Pc) -> bool {
-        let code = &proto.function().code;
-        let (Instr::Call { func, args: Count::Fixed(2), .. } | Instr::TailCall { func, args: Count::Fixed(2) }) =
-            code[pc.index()]
-        else {
-            return false;
-        };
-        let (literal, store) = (func.plus(2), code[pc.index() - 1]);
-        let constructor = || code[..pc.index()].iter().rev().find(|instr| instr.writes().contains(&literal.index()));
-        let jumps_here = |(index, instr): (usize, &Instr)| matches!(instr.flow(Pc(index as u32)), Flow::Goto(target) | Flow::Branch(target) if target == pc);
-        // Only an argument can jump to its call.
-        let mut arguments = code[..pc.index()]
-            .iter()
-            .enumerate()
-            .rev()
-            .take_while(|(_, instr)| !instr.writes().contains(&func.index()));
-        matches!(store, Instr::SetTable { table, .. } if table == literal)
-            && proto.field_key(store) == Some(self.event_name(Event::Index))
-            && matches!(constructor(), Some(Instr::NewTable { items: 0, fields: 1, .. }))
-            && (proto.feedback(pc).has(Seen::LiteralMetatable) || !arguments.any(jumps_here))
-    }
-
     fn quicken_iterator(&mut self, at: At, base: Reg) -> Exec {
         let (iterator, state) = (self.reg(base), self.reg(base.plus(1)));
         let k = self.observe_callee(at, iterator);
@@ -431,7 +408,8 @@ fn quicken_index(at: At, feedback: Feedback, instr: Instr) -> Option<Exec> {
             match array {
                 Some(tag) => load(Op::GetArray, tag as u64),
                 None if on_table && feedback.has(Seen::Hashed) => {
-                    load(Op::GetAny, u64::from(feedback.rhs.0) << 16 | results)
+                    let d = if feedback.has(Seen::Inherited) { INHERITED } else { 0 };
+                    Exec { d, ..load(Op::GetAny, u64::from(feedback.rhs.0) << 16 | results) }
                 }
                 None if dense => load(Op::GetIndex, results),
                 None => return None,

@@ -62,6 +62,8 @@ pub enum Intrinsic {
     TablePack,
     TableRemove,
     TableUnpack,
+    /// `io.write` or the method of a file, which take the argument that [`Vm::stage_text`] gives as its text.
+    Write,
     /// `ravi.debugstr`.
     DebugStr,
 }

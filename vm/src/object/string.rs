@@ -15,9 +15,11 @@ use gc_arena::collect::Trace;
 use hashbrown::HashTable;
 
 use crate::heap::{self, Marker, Object, SizeClass, handle};
-use crate::{Raised, Vm, bytes};
+use crate::{Raised, Value, Vm, bytes};
 
 const MAX_INLINE_BYTES: usize = 191;
+/// A tiny string is padded with zeros to two words, so it is joined, hashed and compared in registers.
+const MAX_TINY_BYTES: usize = 15;
 
 handle! {
     /// A Lua string, which derefs to its bytes.
@@ -107,6 +109,13 @@ impl Str {
         self.short_hash()
     }
 
+    #[inline(always)]
+    fn tiny(self) -> Option<Tiny> {
+        // SAFETY: the tail of a tiny string has two words.
+        let read = || unsafe { heap::tail::<_, u128>(self.0).read_unaligned() };
+        (self.data().len <= MAX_TINY_BYTES).then(|| Tiny { bits: u128::from_le(read()), len: self.data().len })
+    }
+
     fn buffer_start(self) -> *mut u8 {
         self.data().bytes.get().wrapping_sub(size_of::<Buffer>()).cast_mut()
     }
@@ -147,6 +156,40 @@ impl fmt::Debug for Str {
     }
 }
 
+/// The bytes of a tiny string, the first lowest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Tiny {
+    bits: u128,
+    len: usize,
+}
+
+impl Tiny {
+    /// Reads pieces that may overlap, so as not to loop.
+    #[inline(always)]
+    fn of(bytes: &[u8]) -> Option<Self> {
+        let len = bytes.len();
+        let bits = match (bytes.first_chunk().zip(bytes.last_chunk()), bytes.first_chunk().zip(bytes.last_chunk())) {
+            _ if len > MAX_TINY_BYTES => return None,
+            (Some((&first, &last)), _) => {
+                u128::from(u64::from_le_bytes(first))
+                    | u128::from(u64::from_le_bytes(last) >> 8 >> (8 * (15 - len))) << 64
+            }
+            (_, Some((&first, &last))) => {
+                (u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (len - 4))).into()
+            }
+            _ if len == 0 => 0,
+            _ => [0, len / 2, len - 1].into_iter().fold(0, |bits, at| bits | u32::from(bytes[at]) << (8 * at)).into(),
+        };
+        Some(Self { bits, len })
+    }
+
+    #[inline(always)]
+    fn followed_by(self, next: Self) -> Option<Self> {
+        let len = self.len + next.len;
+        (len <= MAX_TINY_BYTES).then(|| Self { bits: self.bits | next.bits << (8 * self.len), len })
+    }
+}
+
 #[inline]
 fn hash_bytes(bytes: &[u8]) -> u32 {
     static SEED: std::sync::LazyLock<RandomState> = std::sync::LazyLock::new(RandomState::default);
@@ -163,6 +206,7 @@ fn widen(hash: u32) -> u64 {
 /// The short strings. It holds them weakly: a string removes itself when it is swept.
 pub(crate) struct Interner {
     table: HashTable<Str>,
+    tiny_hasher: RandomState,
     single_bytes: [Option<Str>; 256],
     /// A cache by address for [`Vm::static_name`].
     static_names: [Option<(&'static str, Str)>; STATIC_NAME_SLOTS],
@@ -176,10 +220,16 @@ impl Interner {
     pub(crate) fn new() -> Self {
         Self {
             table: HashTable::with_capacity(800),
+            tiny_hasher: RandomState::default(),
             single_bytes: [None; 256],
             static_names: [None; STATIC_NAME_SLOTS],
             c_names: [None; STATIC_NAME_SLOTS],
         }
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, string: Str) -> Str {
+        *self.table.insert_unique(widen(string.short_hash()), string, |string| widen(string.short_hash())).get()
     }
 
     fn remove(&mut self, string: Str) {
@@ -270,12 +320,15 @@ impl Vm {
     /// `first` followed by `rest`.
     #[inline]
     pub fn append(&mut self, first: Str, rest: &[u8]) -> Result<Str, Raised> {
+        if let Some(tiny) = first.tiny().and_then(|first| first.followed_by(Tiny::of(rest)?)) {
+            return Ok(self.intern_tiny(tiny));
+        }
         let len = first.len() + rest.len();
         if len <= Str::MAX_SHORT_BYTES {
-            let mut bytes = [0; Str::MAX_SHORT_BYTES];
-            bytes[..first.len()].copy_from_slice(&first);
-            bytes[first.len()..len].copy_from_slice(rest);
-            return self.string(&bytes[..len]);
+            let mut bytes = [0; Str::MAX_SHORT_BYTES + 1];
+            // SAFETY: there is room for `len` bytes and a NUL.
+            unsafe { write_parts(bytes.as_mut_ptr(), &[&first, rest]) };
+            return Ok(self.intern(&bytes[..len]));
         }
         match first.buffer() {
             Some(buffer) if buffer.used.get() == first.len() && len <= buffer.capacity && !buffer.sealed.get() => {
@@ -287,6 +340,15 @@ impl Vm {
             Some(buffer) if buffer.joined => self.join_long(&[&first, rest], len + len / 2, true),
             _ => self.join_long(&[&first, rest], len, true),
         }
+    }
+
+    /// The concatenation of values that are all strings, if it is tiny.
+    #[inline(always)]
+    pub(crate) fn join_tiny(&mut self, parts: &[Value]) -> Option<Str> {
+        let joined = parts
+            .iter()
+            .try_fold(Tiny { bits: 0, len: 0 }, |joined, part| joined.followed_by(part.as_str()?.tiny()?))?;
+        Some(self.intern_tiny(joined))
     }
 
     /// The bytes of `string` followed by a NUL, for as long as the string lives.
@@ -308,8 +370,28 @@ impl Vm {
         Ok(string.as_ptr())
     }
 
-    #[inline]
+    #[inline(always)]
     fn intern(&mut self, bytes: &[u8]) -> Str {
+        match Tiny::of(bytes) {
+            Some(tiny) => self.intern_tiny(tiny),
+            None => self.intern_bytes(bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn intern_tiny(&mut self, tiny: Tiny) -> Str {
+        let hash = self.strings.tiny_hasher.hash_one(tiny.bits | (tiny.len as u128) << 120) as u32;
+        if let Some(&string) = self.strings.table.find(widen(hash), |string| string.tiny() == Some(tiny)) {
+            return string;
+        }
+        let string = self.new_inline_string(SizeClass::holding(2), tiny.len, hash);
+        // SAFETY: the tail has two words.
+        unsafe { heap::tail::<_, u128>(string.0).write_unaligned(tiny.bits.to_le()) };
+        self.strings.insert(string)
+    }
+
+    #[inline(never)]
+    fn intern_bytes(&mut self, bytes: &[u8]) -> Str {
         let hash = hash_bytes(bytes);
         let found =
             self.strings.table.find(widen(hash), |string| string.short_hash() == hash && bytes::same(string, bytes));
@@ -317,18 +399,22 @@ impl Vm {
             return string;
         }
         let string = self.inline_string(&[bytes], bytes.len(), hash);
-        self.strings.table.insert_unique(widen(hash), string, |string| widen(string.short_hash()));
+        self.strings.insert(string)
+    }
+
+    /// The caller fills in the bytes.
+    #[inline(always)]
+    fn new_inline_string(&mut self, class: SizeClass, len: usize, hash: u32) -> Str {
+        let string = Str(self.allocate(class, StrData { bytes: Cell::new(ptr::null()), len, hash: Cell::new(hash) }));
+        string.data().bytes.set(heap::tail(string.0));
         string
     }
 
     #[inline(never)]
     fn inline_string(&mut self, parts: &[&[u8]], len: usize, hash: u32) -> Str {
-        let head = StrData { bytes: Cell::new(ptr::null()), len, hash: Cell::new(hash) };
-        let string = Str(self.allocate(SizeClass::holding(len / 8 + 1), head));
-        let bytes = heap::tail(string.0);
-        string.data().bytes.set(bytes);
+        let string = self.new_inline_string(SizeClass::holding(len / 8 + 1), len, hash);
         // SAFETY: the tail has room for `len` bytes and a NUL.
-        unsafe { write_parts(bytes, parts) };
+        unsafe { write_parts(heap::tail(string.0), parts) };
         string
     }
 

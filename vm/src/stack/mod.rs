@@ -291,7 +291,9 @@ impl Vm {
         let (needed, limit) = (state.offset_of(end) as usize, self.frame_limit().max(state.usable as usize));
         if needed + STACK_SLACK_SLOTS > state.slots as usize {
             let room = (needed * 2).min(limit.max(needed + HANDLER_SLOTS * 8));
-            let stack = self.allocate_buffer_past_limit((room + STACK_SLACK_SLOTS) * size_of::<Value>());
+            let stack = self
+                .past_memory_limit(|vm| vm.allocate_buffer((room + STACK_SLACK_SLOTS) * size_of::<Value>()))
+                .expect("room past the memory limit");
             self.move_stack(stack.cast().as_ptr(), room + STACK_SLACK_SLOTS, room.min(limit));
         }
     }

@@ -46,6 +46,11 @@ impl Table {
     /// Writes the array part, which must hold `index`.
     #[inline(always)]
     pub fn set_element(self, index: u32, value: Value) {
+        if self.has(Flag::Draining) { self.set_while_draining(index, value) } else { self.write_element(index, value) }
+    }
+
+    #[inline(always)]
+    pub(super) fn write_element(self, index: u32, value: Value) {
         assert!(index < self.array_end());
         // SAFETY: the end is within the capacity.
         unsafe {
@@ -84,6 +89,7 @@ impl Table {
         let Some(last) = count.checked_sub(1) else { return };
         let holds = |table: Self, first: u32| u64::from(first) + u64::from(last) < table.array_end().into();
         assert!(holds(source, from) && holds(self, to));
+        self.set_flag(Flag::Draining, false);
         // SAFETY: both ranges are below the end.
         unsafe {
             self.data()
@@ -102,7 +108,7 @@ impl Table {
         let fits = index == end.into() && end < self.array_capacity() && self.hash().is_none() && !value.is_nil();
         if fits {
             self.data().array_end.set(end + 1);
-            self.set_element(end, value);
+            self.write_element(end, value);
         }
         fits
     }
@@ -176,8 +182,15 @@ impl Table {
             self.reallocate_array(vm, end.max(doubled))?;
         }
         let added = self.data().array_end.replace(end)..end;
-        added.for_each(|index| self.set_element(index, Value::NIL));
+        added.for_each(|index| self.write_element(index, Value::NIL));
         Ok(())
+    }
+
+    fn shorten_to(self, end: u32) {
+        if self.first_live() > end {
+            self.set_flag(Flag::Draining, false);
+        }
+        self.data().array_end.set(end);
     }
 
     /// Makes room for indices up to `last`.
@@ -235,7 +248,7 @@ impl Table {
             let key = Value::from(i64::from(index));
             hash.push(key, self.element(index));
         }
-        self.data().array_end.set(kept);
+        self.shorten_to(kept);
         self.reallocate_array(vm, kept + 1)?;
         Ok(true)
     }
@@ -288,7 +301,7 @@ impl Table {
                 return present;
             }
         }
-        self.data().array_end.set(highest + 1);
+        self.shorten_to(highest + 1);
         highest
     }
 }

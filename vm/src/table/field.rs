@@ -145,12 +145,17 @@ impl Table {
 
 impl Vm {
     /// Whether a table that gains a computed key still looks like a record.
-    fn is_worth_a_shape(&self, id: ShapeId, key: Str) -> bool {
+    fn is_worth_a_shape(&mut self, id: ShapeId, key: Str) -> bool {
         const MAX_FIELDS: usize = 8;
+        if self.shapes.existing_child(id, key).is_some() {
+            return true;
+        }
         let shape = &self.shapes[id];
         let max_children = if shape.keys.is_empty() { 128 } else { 8 };
-        (shape.keys.len() < MAX_FIELDS && shape.children < max_children)
-            || self.shapes.existing_child(id, key).is_some()
+        let is_worth =
+            shape.keys.len() < MAX_FIELDS && shape.children < max_children && self.shapes.computed_allowance > 0;
+        self.shapes.computed_allowance -= u32::from(is_worth);
+        is_worth
     }
 
     /// The shape that a table of `shape` gets by gaining the constant `key`, if it has a free slot and no hash part.

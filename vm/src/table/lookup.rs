@@ -29,8 +29,7 @@ struct InheritedEntry {
     key: u64,
     shape: ShapeId,
     epoch: u64,
-    is_constant: bool,
-    value: Value,
+    inherited: Inherited,
 }
 
 #[inline(always)]
@@ -115,6 +114,7 @@ impl Shapes {
 
 /// What indexing gives when the table itself has no value.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 pub enum Inherited {
     /// This constant, which may be nil.
     Value(Value),
@@ -166,29 +166,28 @@ impl Vm {
         Inherited::Unknown
     }
 
-    /// The constant that a table of this shape inherits for a constant key, valid until the epoch changes.
+    /// What the cache knows that a table of this shape inherits.
+    #[inline(always)]
+    pub(crate) fn known_inherited(&self, shape: ShapeId, key: Str) -> Option<Inherited> {
+        let entry = &self.shapes.cache.inherited[index(shape, key)];
+        (entry.key == key.address() && entry.shape == shape && entry.epoch == self.epoch).then_some(entry.inherited)
+    }
+
+    /// The constant that a table of this shape inherits, valid until the epoch changes. The tables that it inherits from
+    /// keep the key, which must therefore be one of a bounded number.
     #[inline]
     pub(crate) fn cached_inherited(&mut self, shape: ShapeId, key: Str) -> Option<Value> {
-        let entry = self.shapes.cache.inherited[index(shape, key)];
-        if entry.key == key.address() && entry.shape == shape && entry.epoch == self.epoch {
-            return entry.is_constant.then_some(entry.value);
+        match self.known_inherited(shape, key).unwrap_or_else(|| self.fill_inherited(shape, key)) {
+            Inherited::Value(value) => Some(value),
+            _ => None,
         }
-        self.fill_inherited(shape, key)
     }
 
     #[inline(never)]
-    fn fill_inherited(&mut self, shape: ShapeId, key: Str) -> Option<Value> {
-        let value = match self.resolve_inherited(shape, key, Dependent::Cache) {
-            Inherited::Value(value) => Some(value),
-            _ => None,
-        };
-        self.shapes.cache.inherited[index(shape, key)] = InheritedEntry {
-            key: key.address(),
-            shape,
-            epoch: self.epoch,
-            is_constant: value.is_some(),
-            value: value.into(),
-        };
-        value
+    pub(crate) fn fill_inherited(&mut self, shape: ShapeId, key: Str) -> Inherited {
+        let inherited = self.resolve_inherited(shape, key, Dependent::Cache);
+        self.shapes.cache.inherited[index(shape, key)] =
+            InheritedEntry { key: key.address(), shape, epoch: self.epoch, inherited };
+        inherited
     }
 }

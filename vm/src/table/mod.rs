@@ -5,6 +5,7 @@
 //! new strings go there too, so that traversal follows insertion. A nil value reads as absent in every part.
 
 mod array;
+mod drain;
 mod field;
 mod hash;
 mod lookup;
@@ -67,6 +68,8 @@ pub enum Flag {
     LacksEq = 64,
     /// It is watched, and is what `getmetatable` gives for the objects that have it.
     IsShown = 128,
+    /// Its array part starts with many nils, which `next` skips. See `drain.rs`.
+    Draining = 256,
 }
 
 impl TableData {

@@ -58,8 +58,6 @@ pub struct Shape {
     /// How many tables of this shape have been watched on their first use as a metatable.
     pub(super) promotions: u8,
     pub(super) private: Option<Box<Private>>,
-    /// The shape of another family that was last asked for, which is likely to be asked for again.
-    last_twin: ShapeId,
 }
 
 impl Shape {
@@ -75,7 +73,6 @@ impl Shape {
             children: 0,
             promotions: 0,
             private: None,
-            last_twin: ShapeId::EMPTY,
         }
     }
 
@@ -108,10 +105,33 @@ impl Shape {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Edge {
-    Key(u64),
-    Family(Family),
+struct Edge(u64);
+
+/// An edge is one word, which is quick to hash: the address of a key, or an odd number for a family.
+impl Edge {
+    fn with_key(key: Str) -> Self {
+        Self(key.address())
+    }
+
+    #[inline(always)]
+    fn to_family(Family { meta, inline, open }: Family) -> Self {
+        let metatable = match meta {
+            Meta::None => 0,
+            Meta::PerObject => 8,
+            Meta::Shared(table) => table.address(),
+        };
+        Self(metatable | u64::from(inline) << 2 | u64::from(open) << 1 | 1)
+    }
+
+    fn adds_key(self) -> bool {
+        self.0 & 1 == 0
+    }
 }
+
+/// How many shapes computed keys may make at a stretch, and how many more after each collection. Small sets of
+/// ever-changing names would otherwise spend their time making shapes that are never used again.
+const COMPUTED_SHAPES: u32 = 2048;
+const COMPUTED_SHAPES_PER_CYCLE: u32 = 16;
 
 /// What a shape is counted as, with its entry among the transitions.
 const SHAPE_BYTES: usize = 160;
@@ -122,6 +142,7 @@ pub(crate) struct Shapes {
     transitions: HashMap<(ShapeId, Edge), ShapeId>,
     pub(super) cache: LookupCache,
     freed_bytes: usize,
+    pub(super) computed_allowance: u32,
 }
 
 impl Index<ShapeId> for Shapes {
@@ -148,12 +169,13 @@ impl Shapes {
             transitions: HashMap::new(),
             cache: LookupCache::new(),
             freed_bytes: 0,
+            computed_allowance: COMPUTED_SHAPES,
         }
     }
 
     #[inline(never)]
     pub(super) fn find_child(&self, shape: ShapeId, key: Str) -> Option<ShapeId> {
-        self.transitions.get(&(shape, Edge::Key(key.address()))).copied()
+        self.transitions.get(&(shape, Edge::with_key(key))).copied()
     }
 
     /// Marks a shape and its ancestors, and gives `mark` the objects that they hold. The metatable is not among them:
@@ -172,17 +194,17 @@ impl Shapes {
     }
 
     pub(crate) fn sweep(&mut self) {
+        self.computed_allowance = (self.computed_allowance + COMPUTED_SHAPES_PER_CYCLE).min(COMPUTED_SHAPES);
         let all = &mut self.all;
         if all.iter().any(|shape| shape.in_use && !shape.marked) {
             self.transitions.retain(|&(from, edge), to| {
                 let alive = all[from.0 as usize].marked && all[to.0 as usize].marked;
-                if !alive && matches!(edge, Edge::Key(_)) {
+                if !alive && edge.adds_key() {
                     all[from.0 as usize].children = all[from.0 as usize].children.saturating_sub(1);
                 }
                 alive
             });
             self.cache.retain(|shape| all[shape.0 as usize].marked);
-            all.iter_mut().for_each(|shape| shape.last_twin = ShapeId::EMPTY);
         }
         for (index, shape) in all.iter_mut().enumerate().skip(ShapeId::EMPTY.0 as usize + 1) {
             if !std::mem::take(&mut shape.marked) && shape.in_use {
@@ -249,7 +271,7 @@ impl Vm {
         shape.children = shape.children.saturating_add(1);
         let child = Shape::new([shape.keys(), &[key]].concat(), shape.family, parent);
         let child = self.add_shape(child);
-        self.shapes.transitions.insert((parent, Edge::Key(key.address())), child);
+        self.shapes.transitions.insert((parent, Edge::with_key(key)), child);
         child
     }
 
@@ -259,13 +281,10 @@ impl Vm {
         if self.shapes[shape].family == family {
             return shape;
         }
-        let twin = self.shapes[shape].last_twin;
-        if twin != ShapeId::EMPTY && self.shapes[twin].family == family {
-            return twin;
+        match self.shapes.transitions.get(&(shape, Edge::to_family(family))) {
+            Some(&known) => known,
+            None => self.replay_in_family(shape, family),
         }
-        let known = self.shapes.transitions.get(&(shape, Edge::Family(family))).copied();
-        self.shapes[shape].last_twin = known.unwrap_or_else(|| self.replay_in_family(shape, family));
-        self.shapes[shape].last_twin
     }
 
     /// Builds a shape from its family's root, so that every route to the same contents ends at the same shape.
@@ -277,7 +296,7 @@ impl Vm {
             let root = self.shape_in_family(ShapeId::EMPTY, family);
             self.shapes[shape].keys.clone().into_iter().fold(root, |parent, key| self.shape_with_key(parent, key))
         };
-        self.shapes.transitions.insert((shape, Edge::Family(family)), twin);
+        self.shapes.transitions.insert((shape, Edge::to_family(family)), twin);
         twin
     }
 }

@@ -32,7 +32,7 @@ impl Table {
                 if !value.is_nil() {
                     return Some((Cursor(at + 1), (at as i64).into(), value));
                 }
-                at = self.skip_nils(at as u32 + 1).into();
+                at = self.skip_nils((at as u32 + 1).max(self.first_live())).into();
             }
             if self.array_end() > 0 && !self.element(0).is_nil() {
                 return Some((Cursor(FIELDS), 0.into(), self.element(0)));
@@ -52,8 +52,7 @@ impl Table {
         Some((Cursor(NODES + u64::from(position) + 1), key, value))
     }
 
-    /// An index from `index` up, with only nils between. It skips them in bulk, since draining an array with `next`
-    /// crosses the same ones at every step.
+    /// An index from `index` up, with only nils between.
     #[inline(never)]
     fn skip_nils(self, index: u32) -> u32 {
         const RUN: usize = 256;
@@ -87,7 +86,11 @@ impl Table {
 
     pub fn next(self, vm: &mut Vm, key: Value) -> Result<Option<(Value, Value)>, Raised> {
         let Some(cursor) = self.cursor_after(vm, key) else { return Err(vm.raise_message("invalid key to 'next'")) };
-        Ok(self.advance(vm, cursor).map(|(_, key, value)| (key, value)))
+        let found = self.advance(vm, cursor);
+        if !self.note_step(vm, cursor, found.map(|(after, ..)| after)) {
+            vm.allow_draining();
+        }
+        Ok(found.map(|(_, key, value)| (key, value)))
     }
 
     /// Visits the entries that have a string key and a value that `is_wanted`, in the order of `next`.

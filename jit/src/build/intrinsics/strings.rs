@@ -1,10 +1,9 @@
 //! The `string` library.
 
-use mihir_vm::{Str, Tag, Vm};
+use mihir_vm::{Tag, Vm};
 
 use crate::build::Builder;
 use crate::build::value::{Check, List, Lua};
-use crate::helpers::Helper;
 use crate::ir::{Base, Heaps, IntOp, Place, Test, Val, Width};
 
 impl Builder<'_> {
@@ -34,8 +33,7 @@ impl Builder<'_> {
             }
             outside(this);
         });
-        // Only a C function moves the bytes.
-        let bytes = self.load(Place::field(Str::BYTES_OFFSET, Width::Word, Heaps::STRING_BYTES), &[string.payload]);
+        let bytes = self.bytes_of(string);
         self.load(Place::field(0, Width::U8, Heaps::NONE).indexed(1), &[bytes, offset])
     }
 
@@ -83,7 +81,8 @@ impl Builder<'_> {
         let start = self.select(Check::new(Test::Less, start, zero), zero, start);
         let past = self.int_op_with(IntOp::Add, last, 1);
         let end = self.select(Check::new(Test::Less, last, length), past, length);
-        let result = self.fallible_helper(Helper::Substring, &[string.payload, start, end]);
-        self.deliver_typed(Tag::Str, result)
+        let result = self.substring(string, start, end);
+        self.deliver_one(result);
+        Some(())
     }
 }
