@@ -7,12 +7,14 @@ use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
+use strum::VariantArray;
+
 use crate::bytecode::NumKind;
 use crate::number::{self, Number};
 use crate::{Closure, Native, Str, Table, Thread, TypedArray, Userdata};
 
 /// The representation of a value. Everything from `Str` on is an object on the heap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, VariantArray)]
 #[repr(u8)]
 pub enum Tag {
     Nil,
@@ -32,25 +34,7 @@ pub enum Tag {
 }
 
 impl Tag {
-    pub const ALL: [Self; 14] = {
-        use Tag::*;
-        [
-            Nil,
-            False,
-            True,
-            Int,
-            Float,
-            LightUserdata,
-            Str,
-            Table,
-            Closure,
-            Native,
-            Userdata,
-            Thread,
-            IntArray,
-            FloatArray,
-        ]
-    };
+    pub const ALL: [Self; Self::VARIANTS.len()] = *Self::VARIANTS.first_chunk().expect("the same length");
 
     /// Whether the payload means anything. That of nil and of booleans may hold any bits.
     #[inline]

@@ -47,6 +47,16 @@ impl Builder<'_> {
                 this.enter_for(base, exit, Check::new(Test::Less, high, low), |this| {
                     let last = match this.function.as_int(step) {
                         Some(1 | -1) => limit,
+                        _ if this.may_guess() => {
+                            let span = this.int_op(IntOp::Sub, high, low);
+                            this.guard(!Check::new(Test::Less, span, zero), "wide loop");
+                            let distance = this.int_op(IntOp::Sub, limit, start);
+                            let beyond = match step.is_inst() {
+                                true => this.int_op(IntOp::Mod, distance, step),
+                                false => this.divide(IntOp::Mod, distance, step),
+                            };
+                            this.int_op(IntOp::Sub, limit, beyond)
+                        }
                         _ => this.helper(Helper::LastIndex, &[start, limit, step]),
                     };
                     // The loop's test needs this, and finds it done.
@@ -132,11 +142,8 @@ impl Builder<'_> {
         let slot = self.slot_of(base);
         let [index, last, step] = [0, 1, 2].map(|offset| header.path.get(slot + offset));
         let first = header.entry.get(slot);
-        if let Some(step) = self
-            .as_constant(step)
-            .and_then(|step| step.as_int())
-            .filter(|_| [index, last, first].iter().all(|value| value.is(Tag::Int)))
-        {
+        if [index, last, first].iter().all(|value| value.is(Tag::Int)) {
+            let step = self.as_constant(step).and_then(|step| step.as_int());
             self.function.inductions.push(Induction {
                 index: index.payload,
                 first: first.payload,

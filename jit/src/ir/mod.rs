@@ -112,13 +112,14 @@ pub struct Origin {
     pub pc: Pc,
 }
 
-/// A loop index that goes from `first` to `last`, both included, by a constant step.
+/// A loop index that goes from `first` to `last`, both included, by a step that is not zero.
 #[derive(Clone, Copy)]
 pub struct Induction {
     pub index: Val,
     pub first: Val,
     pub last: Val,
-    pub step: i64,
+    /// `None` unless it is a constant.
+    pub step: Option<i64>,
 }
 
 /// How a function is entered.

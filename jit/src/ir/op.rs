@@ -12,7 +12,7 @@ pub enum IntOp {
     Mul,
     /// The high half of the unsigned product.
     MulHigh,
-    /// These two round down, as Lua does. The divisor is neither 0 nor -1.
+    /// These two round down, as Lua does. The divisor is not 0, nor -1 under the least integer.
     FloorDiv,
     Mod,
     And,

@@ -7,6 +7,7 @@ mod dead_code;
 mod division;
 mod masks;
 mod number_values;
+mod polls;
 mod ranges;
 mod simplify;
 mod vectors;
@@ -27,7 +28,8 @@ const PASSES: &[Pass] = passes![
     masks::narrow_masks,           // After ranges, which remove the masks that do nothing.
     division::divide_by_constants, // Last, since ranges understand a remainder and not its parts.
     dead_code::remove_dead_code,
-    vectors::vectorize, // On what is really left of each loop.
+    vectors::vectorize, // This and the next go by what is really left of each loop.
+    polls::remove_polls,
 ];
 
 pub fn optimize(function: &mut Function) {

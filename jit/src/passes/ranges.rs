@@ -83,7 +83,10 @@ pub fn apply_ranges(function: &mut Function) {
 impl Ranges {
     fn unknown(function: &Function) -> Self {
         // An index that has been replaced by its first value belongs to a loop that never goes round.
-        let looping = function.inductions.iter().filter(|induction| induction.index != induction.first);
+        let looping = function
+            .inductions
+            .iter()
+            .filter(|induction| induction.index != induction.first && induction.step.is_some());
         Self {
             intervals: vec![Interval::ALL; function.insts.len()],
             ceilings: vec![None; function.insts.len()],
@@ -122,7 +125,7 @@ impl Ranges {
             if let Some(induction) = self.inductions.get(&param).filter(|_| cfg.loop_at(block).is_some()) {
                 let (first, last) = (self.of(function, induction.first), self.of(function, induction.last));
                 let (interval, ceiling) = match induction.step {
-                    1.. => (Interval { low: first.low, high: last.high }, induction.last),
+                    Some(1..) => (Interval { low: first.low, high: last.high }, induction.last),
                     _ => (Interval { low: last.low, high: first.high }, induction.first),
                 };
                 (self.intervals[param.index()], self.ceilings[param.index()]) = (interval, Some(ceiling));

@@ -44,7 +44,7 @@ pub fn vectorize(function: &mut Function) {
         let induction = function
             .inductions
             .iter()
-            .find(|induction| induction.step == 1 && function[body].params == [induction.index]);
+            .find(|induction| induction.step == Some(1) && function[body].params == [induction.index]);
         if let Some(&induction) = induction.filter(|_| function[latch].insts.len() == 1)
             && let Some(plan) = Plan::new(function, body, induction)
         {

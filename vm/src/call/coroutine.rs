@@ -106,6 +106,19 @@ impl Vm {
             return Err(ResumeError::TooDeep);
         }
         let resumer = self.thread;
+        if status == Status::Yielded
+            && !state.yielded_from_task
+            && let Some(step) = self.switch_and_return(thread, args, false)
+        {
+            self.activate(Resumption { resumer, delivery, closing: false, depth: self.depth });
+            return Ok(step);
+        }
+        self.resume_in_frame(thread, args, delivery)
+    }
+
+    #[inline(never)]
+    fn resume_in_frame(&mut self, thread: Thread, args: usize, delivery: Delivery) -> Result<Step, ResumeError> {
+        let (resumer, status) = (self.thread, thread.status());
         if !self.switch_with_values(thread, args) {
             self.load_thread(resumer);
             return Err(ResumeError::TooManyArguments);
@@ -127,6 +140,34 @@ impl Vm {
         let state = self.thread.state();
         (state.status, state.resumption) = (Status::Active, Some(resumption));
         self.depth += state.depth + 1;
+    }
+
+    /// Makes `thread` the running one, and returns the last `count` values, perhaps after a `true`, straight from its top
+    /// frame. Does nothing if they may not fit, or anything has to see them in that frame.
+    #[inline(always)]
+    fn switch_and_return(&mut self, thread: Thread, count: usize, after_true: bool) -> Option<Step> {
+        let other = thread.state();
+        let (slot, values) = (other.base.wrapping_sub(1), self.top.wrapping_sub(count));
+        let first = slot.wrapping_add(after_true.into());
+        if other.hook.is_some()
+            || self.poll.has_requests()
+            || first.wrapping_add(count) > other.limit()
+            || values < self.base
+        {
+            return None;
+        }
+        // SAFETY: the frame that waits is native, so its link is in its function slot. There is room for the values.
+        let link = unsafe {
+            let link = Link::load(slot);
+            Value::from(true).store(slot);
+            copy_down(values, first, count);
+            link
+        };
+        self.top = values;
+        self.save_running_thread();
+        self.load_thread(thread);
+        self.top = first.wrapping_add(count);
+        Some(Step::Return(link))
     }
 
     /// Makes `thread` the running one, and moves the last `count` values to its top frame if they fit.
@@ -180,6 +221,16 @@ impl Vm {
     #[inline(always)]
     fn deliver_values(&mut self, status: Status, count: usize) -> Step {
         let Resumption { resumer, delivery, .. } = self.deactivate(status);
+        if delivery != Delivery::Task
+            && let Some(step) = self.switch_and_return(resumer, count, delivery == Delivery::Status)
+        {
+            return step;
+        }
+        self.deliver_in_frame(resumer, delivery, count)
+    }
+
+    #[inline(never)]
+    fn deliver_in_frame(&mut self, resumer: Thread, delivery: Delivery, count: usize) -> Step {
         if !self.switch_with_values(resumer, count) {
             let message = self.name("too many results to resume");
             return self.deliver_error(delivery, ErrorKind::Runtime, message.into());

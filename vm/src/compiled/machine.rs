@@ -166,11 +166,8 @@ impl Vm {
             {
                 return None;
             }
-            match count {
-                0 => Value::NIL.store(slot),
-                1 => copy_down(self.top.sub(1), slot, 1),
-                _ => copy_down(self.top.sub(count), slot, count),
-            }
+            Value::NIL.store(slot);
+            copy_down(self.top.sub(count), slot, count);
             Some(Exit { link: link.0, count: count as u64 })
         }
     }

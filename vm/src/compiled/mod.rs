@@ -46,7 +46,7 @@ pub struct Request {
     pub loop_header: Option<Pc>,
     /// Whether to compile instructions that have not run, instead of leaving at them.
     pub include_cold: bool,
-    /// How often this code has been compiled before. Each time, it should speculate less.
+    /// How often earlier code has been given up for its exits. Each time, it should speculate less.
     pub attempt: u8,
     /// For cheap code, which inlines little and peels nothing: how often it may do without that before it is replaced.
     pub patience: Option<u32>,

@@ -16,9 +16,8 @@ const EXITS_UNTIL_RECOMPILE: u32 = 100;
 const INSTRUCTIONS_PER_TRIP: u32 = 100;
 const MAX_TRIPS_FOR_SIZE: u32 = 20;
 /// A program that has taken this much compiling is large, and most of its functions never repay the full treatment.
-/// This and the next are multiples of the call threshold.
+/// It is a multiple of the call threshold.
 const WORK_UNTIL_CHEAP_CODE: usize = 4;
-const PATIENCE_OF_CHEAP_CODE: u32 = 160;
 
 #[derive(Default)]
 pub(crate) struct Tiering {
@@ -29,7 +28,7 @@ pub(crate) struct Tiering {
     calls: Cell<u32>,
     /// The calls that the interpreter has made, or may make by its fast path.
     granted_calls: Cell<u32>,
-    compiles: Cell<u8>,
+    history: Cell<History>,
     /// What cheap code has counted against its patience.
     impatience: Cell<u32>,
     /// The JIT could not compile it.
@@ -44,7 +43,15 @@ struct LoopEntry {
     code: Option<CodeId>,
     /// How often the loop has used up its budget since it last had code.
     trips: u32,
+    history: History,
+}
+
+/// What has become of the earlier code for a function or a loop.
+#[derive(Clone, Copy, Default)]
+struct History {
     compiles: u8,
+    /// How many were given up for their exits.
+    failures: u8,
 }
 
 impl Tiering {
@@ -55,11 +62,26 @@ impl Tiering {
 }
 
 impl Request {
+    fn update_history(self, update: impl FnOnce(&mut History)) {
+        let tiering = &self.proto.state().tiering;
+        match tiering.loops.borrow_mut().iter_mut().find(|entry| Some(entry.header) == self.loop_header) {
+            Some(entry) => update(&mut entry.history),
+            None => tiering.history.update(|mut history| {
+                update(&mut history);
+                history
+            }),
+        }
+    }
+
     /// The place of the function, and of the loop.
     pub fn describe(self) -> String {
         let function = self.proto.function();
         let source = function.source.as_deref().map_or(b"?".to_vec(), bytecode::short_source);
-        let name = format!("{}:{}", String::from_utf8_lossy(&source).escape_debug(), function.first_line);
+        let name = format!(
+            "{}:{}",
+            String::from_utf8_lossy(&source).escape_debug().to_string().replace("\\\"", "\""),
+            function.first_line
+        );
         match self.loop_header {
             Some(header) => format!("{name} (loop at line {})", function.line_at(header).unwrap_or(0)),
             None => name,
@@ -178,8 +200,8 @@ impl Vm {
             proto.revoke_fast_calls();
             tiering.linked_entry.set(compiled.linked_entry);
             tiering.frame_slots.set(compiled.frame_slots);
-            tiering.compiles.update(|compiles| compiles.saturating_add(1));
         }
+        request.update_history(|history| history.compiles = history.compiles.saturating_add(1));
         self.code.add(request, compiled);
         Some(request.id)
     }
@@ -187,8 +209,8 @@ impl Vm {
     /// `None` if the function should get the best code.
     fn patience_for(&self, proto: Proto) -> Option<u32> {
         let threshold = self.jit_settings.call_threshold;
-        let patience =
-            threshold.saturating_mul(crate::tune("PAT", PATIENCE_OF_CHEAP_CODE as usize) as u32).min(u32::MAX / 2);
+        // The square lets a test with a low threshold reach the best code too.
+        let patience = threshold.saturating_mul(threshold) / crate::tune("PAT", 10) as u32;
         let is_large = self.code.work > threshold as usize * crate::tune("WORK", WORK_UNTIL_CHEAP_CODE);
         (is_large && proto.state().tiering.impatience.get() < patience).then_some(patience)
     }
@@ -196,13 +218,11 @@ impl Vm {
     /// Gives up cheap code, so that the next call or iteration gets the best. That is no failure of the function's.
     fn promote_code(&mut self, request: Request) {
         self.invalidate(request.id, "it has become hot");
+        request.update_history(|history| history.compiles -= 1);
         let tiering = &request.proto.state().tiering;
         match tiering.loops.borrow_mut().iter_mut().find(|entry| Some(entry.header) == request.loop_header) {
-            Some(entry) => (entry.compiles, entry.trips) = (request.attempt, MAX_TRIPS_FOR_SIZE),
-            None => {
-                tiering.compiles.set(request.attempt);
-                tiering.calls.set(u32::MAX / 2);
-            }
+            Some(entry) => entry.trips = MAX_TRIPS_FOR_SIZE,
+            None => tiering.calls.set(u32::MAX / 2),
         }
     }
 
@@ -255,7 +275,7 @@ impl Vm {
             proto.observe_throughout();
         }
         let tiering = &proto.state().tiering;
-        let (calls, compiles) = (tiering.calls.get(), tiering.compiles.get());
+        let (calls, History { compiles, failures }) = (tiering.calls.get(), tiering.history.get());
         let enabled = self.is_compiling_enabled(proto);
         let threshold = match self.jit_settings.mode {
             JitMode::Eager if compiles == 0 => 0,
@@ -265,7 +285,7 @@ impl Vm {
             _ => self.jit_settings.call_threshold,
         };
         if enabled && calls >= threshold && !self.is_hooked() {
-            return self.compile(proto, None, self.includes_cold(compiles), compiles).is_some();
+            return self.compile(proto, None, self.includes_cold(compiles), failures).is_some();
         }
         let until_hot = if enabled { threshold.saturating_sub(calls + 1) } else { LONGEST_GRANT };
         let grant = if proto.function().is_vararg { 0 } else { until_hot.min(calls).min(LONGEST_GRANT) };
@@ -301,14 +321,14 @@ impl Vm {
         let mut loops = tiering.loops.borrow_mut();
         let index = loops.iter().position(|entry| entry.header == header).unwrap_or(loops.len());
         if index == loops.len() {
-            loops.push(LoopEntry { header, code: None, trips: 0, compiles: 0 });
+            loops.push(LoopEntry { header, code: None, trips: 0, history: History::default() });
         }
         let entry = &mut loops[index];
         if entry.code.is_some() {
             return entry.code;
         }
         entry.trips += 1;
-        let compiles = entry.compiles;
+        let History { compiles, failures } = entry.history;
         // All of the function is compiled for this one loop, so a long function needs more reason.
         let for_size = if self.jit_settings.mode == JitMode::Eager {
             0
@@ -325,9 +345,9 @@ impl Vm {
         if entry.trips < needed + u32::from(is_called_again) {
             return None;
         }
-        (entry.trips, entry.compiles) = (0, compiles.saturating_add(1));
+        entry.trips = 0;
         drop(loops);
-        let code = self.compile(proto, Some(header), self.includes_cold(compiles), compiles);
+        let code = self.compile(proto, Some(header), self.includes_cold(compiles), failures);
         tiering.loops.borrow_mut()[index].code = code;
         code
     }
@@ -364,6 +384,7 @@ impl Vm {
             self.log(format_args!("exit {} at line {line}: {reason}", request.describe()));
         }
         if gives_up {
+            request.update_history(|history| history.failures = history.failures.saturating_add(1));
             self.invalidate(id, "too many exits");
         }
     }

@@ -8,9 +8,12 @@ mod exec;
 mod fast;
 mod feedback;
 mod field_cache;
+mod forms;
+mod frames;
 mod general;
 mod idioms;
 mod loops;
+mod observe;
 mod quicken;
 
 pub(crate) use exec::{Body, Exec};

@@ -115,7 +115,7 @@ impl ThreadData {
     }
 
     #[inline(always)]
-    fn limit(&self) -> *mut Value {
+    pub(crate) fn limit(&self) -> *mut Value {
         self.slot_at(self.usable)
     }
 
@@ -385,9 +385,14 @@ impl Vm {
 /// `from` must hold `count` values, and `to` have room for them.
 #[inline(always)]
 pub(crate) unsafe fn copy_down(from: *const Value, to: *mut Value, count: usize) {
-    for index in 0..count {
-        // SAFETY: the caller's promise.
-        unsafe { Value::load(from.add(index)).store(to.add(index)) }
+    // SAFETY: the caller's promise.
+    let copy = |index| unsafe { Value::load(from.add(index)).store(to.add(index)) };
+    // The compiler would unroll the loop, at a cost to the counts that are usual.
+    match count {
+        0 => {}
+        1 => copy(0),
+        2 => (0..2).for_each(copy),
+        _ => (0..count).for_each(copy),
     }
 }
 

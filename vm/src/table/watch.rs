@@ -112,7 +112,9 @@ impl Vm {
         {
             return;
         }
-        state.changes += u8::from(!old.is_nil()) + u8::from(watched);
+        // Data that changes under compiled code will do so again, and each time would cost a compile.
+        let is_costly = !state.watchers.code.is_empty() && !old.is_nil() && !old.is_function();
+        state.changes += u8::from(!old.is_nil()) + u8::from(watched) + u8::from(is_costly);
         let watchers = std::mem::take(&mut state.watchers);
         self.tell(watchers, "a watched field changed");
     }
