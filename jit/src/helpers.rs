@@ -5,7 +5,7 @@
 
 use mihir_vm::bytecode::{ArithOp, CompareOp, NumKind};
 use mihir_vm::compiled::{Attempt, Leaf};
-use mihir_vm::{Cursor, Operation, Pool, Str, Table, Tag, Value, Variable};
+use mihir_vm::{Cursor, Operation, Pool, Searcher, Str, Table, Tag, Value, Variable};
 use mihir_vm::{bytes, number};
 
 use crate::ir::{Effects, Heaps, Repr};
@@ -16,6 +16,8 @@ pub const REFUSED: u64 = 0xFF;
 pub const HANDLER: u64 = 0x40;
 /// A cursor that stands for the key in the control variable.
 pub const UNKNOWN_CURSOR: u64 = u64::MAX;
+
+pub const SEARCH_RESULTS: usize = 12;
 
 #[repr(C)]
 pub struct Pair {
@@ -193,6 +195,12 @@ helpers! {
         vm.0.with_text(first, |vm, first| vm.with_text(second, |_, second| bytes::same(first, second))).into()
     };
     SameBytes(_vm, a: *const u8, b: *const u8, length: usize) -> Word, Effects::UNIQUE, bytes::same(list(a, length), list(b, length)).into();
+    /// Gives the number of results, or 0 if there is an error or they do not fit.
+    Search(vm, searcher: usize, subject: Str, pattern: Str, init: i64, results: &mut [Value; SEARCH_RESULTS]) -> Word, TRIES, {
+        // SAFETY: see the module's header.
+        let searcher = unsafe { std::mem::transmute::<usize, Searcher>(searcher) };
+        searcher(&mut vm.0, subject, pattern, init, results).filter(|&count| count <= SEARCH_RESULTS).unwrap_or(0) as u64
+    };
     /// Stands for an allocation that nothing reads, since programs wait for a collection by making garbage.
     MakeGarbage(vm) -> Nothing, Effects::REQUIRED, _ = vm.0.new_table();
     RefillPool(vm, pool: Pool) -> Nothing, Effects::REQUIRED, vm.0.refill_pool(pool);

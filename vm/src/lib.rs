@@ -33,11 +33,12 @@ pub use call::{
 pub use compiled::{JitMode, JitSettings, Report};
 pub use concat::MAX_UNMADE_BYTES;
 pub use error::{ErrorKind, Raised};
-pub use heap::{Anchor, FreeLists, GcMode, GcSettings, Pool, PoolKind, SizeClass};
+pub use heap::{Anchor, FreeLists, GcMode, GcSettings, Pool, PoolKind, SizeClass, address_space_bytes};
 pub use interpreter::{Callee, Feedback, Seen, last_index};
 pub use native::{NativeResult, Return};
 pub use object::{
-    ArrayError, Closure, Intrinsic, Native, NativeFn, Proto, Str, TypedArray, UpvalueCell, Userdata, Variable,
+    ArrayError, Closure, Intrinsic, Native, NativeFn, Proto, SearchKind, Searcher, Str, TypedArray, UpvalueCell,
+    Userdata, Variable,
 };
 pub use operation::Operation;
 pub use poll::Interrupter;

@@ -47,6 +47,7 @@ pub struct Vm {
     pub(crate) gc: Collector,
     /// That of `math.random`, which compiled code draws from too.
     pub generator: crate::number::Generator,
+    pub searchers: Option<fn(crate::SearchKind) -> crate::Searcher>,
     pub(crate) error: Pending,
     pub(crate) event_names: Vec<Str>,
     pub(crate) type_metatables: [Option<Table>; Tag::ALL.len()],
@@ -108,6 +109,7 @@ impl Vm {
             jit_settings: JitSettings::default(),
             gc: Collector::new(),
             generator: crate::number::Generator::seeded([0; 2]),
+            searchers: None,
             error: Pending::default(),
             event_names: Vec::new(),
             type_metatables: [None; Tag::ALL.len()],

@@ -6,13 +6,14 @@ use std::ops::Range;
 use std::rc::Rc;
 
 /// Jumps within it reach with 32 bits. Only the pages that are used take memory.
-const REGION_BYTES: usize = 64 << 20;
+const MAX_REGION_BYTES: usize = 64 << 20;
 const PAGE_BYTES: usize = 4096;
 /// A cache line.
 const ALIGNMENT: usize = 64;
 
 struct Region {
     start: usize,
+    bytes: usize,
     /// The end of each free stretch, by its start.
     free: RefCell<BTreeMap<usize, usize>>,
 }
@@ -20,7 +21,7 @@ struct Region {
 impl Drop for Region {
     fn drop(&mut self) {
         // SAFETY: the region was mapped with this size, and each block keeps it alive.
-        unsafe { libc::munmap(self.start as *mut _, REGION_BYTES) };
+        unsafe { libc::munmap(self.start as *mut _, self.bytes) };
     }
 }
 
@@ -35,11 +36,12 @@ pub struct CodeBlock {
 impl CodeSpace {
     /// `None` if the system has no address space for it.
     pub fn reserve() -> Option<Self> {
+        let bytes = (mihir_vm::address_space_bytes() / 16 / PAGE_BYTES * PAGE_BYTES).min(MAX_REGION_BYTES);
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: this asks for new memory, anywhere.
-        let start = unsafe { libc::mmap(std::ptr::null_mut(), REGION_BYTES, libc::PROT_NONE, flags, -1, 0) };
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_NONE, flags, -1, 0) };
         let start = (start != libc::MAP_FAILED).then_some(start as usize)?;
-        Some(Self(Rc::new(Region { start, free: RefCell::new([(start, start + REGION_BYTES)].into()) })))
+        Some(Self(Rc::new(Region { start, bytes, free: RefCell::new([(start, start + bytes)].into()) })))
     }
 
     /// Where the first block goes.

@@ -269,3 +269,18 @@ fn states_on_two_threads_can_write_and_flush_at_once() {
     }
     assert_eq!(writer.join().unwrap(), 3_600_000);
 }
+
+#[test]
+fn a_userdata_can_own_another_state() -> Result<()> {
+    struct Inner(#[expect(dead_code, reason = "it is only dropped")] Lua);
+    impl UserData for Inner {}
+
+    let (outer, inner) = (Lua::new(), Lua::new());
+    inner.load("kept = ('x'):rep(1 << 20)").exec()?;
+    outer.gc_collect()?;
+    let before = outer.used_memory()?;
+    outer.create_userdata(Inner(inner))?;
+    outer.gc_collect()?;
+    assert!(outer.used_memory()?.abs_diff(before) < 4096);
+    Ok(())
+}

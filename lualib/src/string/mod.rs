@@ -23,12 +23,10 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
         vm,
         &[
             ("dump", dump),
-            ("find", search::find),
             ("format", format::format),
             ("gmatch", search::gmatch),
             ("gsub", substitute::gsub),
             ("lower", |vm| transform(vm, |text, out| out.extend(text.iter().map(u8::to_ascii_lowercase)))),
-            ("match", search::first_match),
             ("pack", pack::pack),
             ("packsize", pack::packsize),
             ("rep", rep),
@@ -43,10 +41,13 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
         &[
             ("byte", byte, Intrinsic::StringByte),
             ("char", char, Intrinsic::StringChar),
+            ("find", search::find, Intrinsic::StringFind),
             ("len", len, Intrinsic::StringLen),
+            ("match", search::first_match, Intrinsic::StringMatch),
             ("sub", sub, Intrinsic::StringSub),
         ],
     )?;
+    vm.searchers = Some(search::searcher);
     let metatable = support::library(vm, arithmetic::METAMETHODS)?;
     metatable.set_field(vm, "__index", library)?;
     let any_string = vm.name("");

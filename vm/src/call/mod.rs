@@ -238,12 +238,7 @@ impl Vm {
         let (results, count) = (self.base.wrapping_sub(1), self.result_count());
         match link.target() {
             Target::Call(next) => {
-                // SAFETY: the link follows a call instruction, whose frame has room for the results that it wants.
-                unsafe {
-                    let call = next.sub(1).read();
-                    fill_nil(results, count as usize..call.wanted_results());
-                    self.base = results.byte_sub(call.a.into());
-                }
+                self.return_to_call(next);
                 if self.is_hooked() {
                     self.note_hooked_return(next.wrapping_sub(1));
                 }
@@ -274,6 +269,18 @@ impl Vm {
                 self.finish_coroutine(count)
             }
             Target::Vararg(_) => unreachable!("`leave_frame` goes past this link"),
+        }
+    }
+
+    /// Gives the results to the call instruction before `next`, which a link names.
+    #[inline(always)]
+    pub(crate) fn return_to_call(&mut self, next: *mut Exec) {
+        let results = self.base.wrapping_sub(1);
+        // SAFETY: the link follows a call instruction, whose frame has room for the results that it wants.
+        unsafe {
+            let call = next.sub(1).read();
+            fill_nil(results, self.result_count() as usize..call.wanted_results());
+            self.base = results.byte_sub(call.a.into());
         }
     }
 

@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::{CodeId, ExitPoint, Jit, JitMode, JitSettings, Report, Request};
 use crate::bytecode::{self, Pc};
 use crate::call::Step;
+use crate::interpreter::Exec;
 use crate::{Activity, Proto, Seen, Vm};
 
 /// After so many compiles, a function's cold instructions are compiled too, so that new paths stop costing compiles.
@@ -262,6 +263,27 @@ impl Vm {
             0 => self.count_call(proto).then_some(Step::Call),
             _ if self.is_hooked() => None,
             entry => Some(self.call_machine(entry)),
+        }
+    }
+
+    /// Makes a call for the interpreter's fast loop, if there is code and it returns simply. Gives the next instruction.
+    #[inline(never)]
+    pub(crate) fn call_if_compiled(&mut self, proto: Proto) -> Result<*mut Exec, Step> {
+        let tiering = &proto.state().tiering;
+        let (entry, end) = (tiering.linked_entry.get(), self.base.wrapping_add(tiering.frame_slots()));
+        if entry == 0 || proto.function().is_vararg || self.poll.is_due(end) {
+            return Err(Step::Call);
+        }
+        match self.call_machine(entry) {
+            Step::Return(link)
+                if let Some(next) = link.as_call()
+                    && !self.poll.has_requests()
+                    && !self.is_hooked() =>
+            {
+                self.return_to_call(next);
+                Ok(next)
+            }
+            step => Err(step),
         }
     }
 

@@ -3,6 +3,7 @@
 use gc_arena::collect::Trace;
 use gc_arena::{Collect, Rootable};
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 
 use super::trace::COLLECTING;
 use super::weak::WeakTables;
@@ -47,6 +48,8 @@ pub(crate) struct Collector {
     pub(crate) changed_tables: bool,
     /// Memory has just run out, so the next cycle leaves the program time to let go of some.
     pub(crate) is_recovering: bool,
+    /// Whether what the last cycle left includes objects to be finalized.
+    has_resurrected: bool,
     step_credit: usize,
 }
 
@@ -68,20 +71,26 @@ impl Collector {
             capturing_threads: Vec::new(),
             changed_tables: false,
             is_recovering: false,
+            has_resurrected: false,
             step_credit: 0,
         }
     }
 }
 
+/// What `ulimit -v` allows the process.
+pub fn address_space_bytes() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: this only fills in numbers.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &raw mut limit) };
+    limit.rlim_cur as usize
+}
+
 /// The heap may use this share of what the process may, which leaves room for garbage and for the collector's lists.
 pub(super) fn process_limit() -> usize {
-    // SAFETY: both calls only fill in or return numbers.
-    let (address_space, physical) = unsafe {
-        let mut limit: libc::rlimit = std::mem::zeroed();
-        libc::getrlimit(libc::RLIMIT_AS, &raw mut limit);
-        (limit.rlim_cur as usize, (libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE)) as usize)
-    };
-    (address_space / 3).min(physical / 4 * 3)
+    // SAFETY: these only return numbers.
+    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    // The executable and the stack take their part first.
+    (address_space_bytes().saturating_sub(16 << 20) / 3).min(physical / 4 * 3)
 }
 
 impl Vm {
@@ -122,6 +131,8 @@ impl Vm {
         let (room, settings, heap) = (self.memory_room(), self.gc.settings, &mut self.heap);
         // Cycles are whole, so a pause under 150 would make their cost quadratic.
         let growth = (heap.live_bytes / 100).saturating_mul(settings.pause.max(150) as usize - 100);
+        // What waits for its finalizer is garbage, and would otherwise let each cycle make more than the last.
+        let growth = if self.gc.has_resurrected { growth.min(heap.live_bytes / 4 * 3) } else { growth };
         heap.threshold = match settings {
             GcSettings { running: false, .. } => heap.live_bytes + room,
             _ if self.gc.in_finalizer => heap.live_bytes + room,
@@ -144,12 +155,36 @@ unsafe impl<'gc> Collect<'gc> for Roots {
 }
 
 pub(crate) struct Arena {
-    arena: gc_arena::Arena<Rootable![Roots]>,
+    arena: ManuallyDrop<gc_arena::Arena<Rootable![Roots]>>,
+}
+
+/// What the thread was collecting before. A userdata that is being swept may own another state, and drop it.
+struct Sweep(*mut Vm, usize);
+
+impl Sweep {
+    fn begin(vm: *mut Vm) -> Self {
+        Self(COLLECTING.replace(vm), FREED_BYTES.replace(0))
+    }
+
+    /// Returns the bytes that have been freed.
+    fn end(self) -> usize {
+        COLLECTING.set(self.0);
+        FREED_BYTES.replace(self.1)
+    }
+}
+
+impl Drop for Arena {
+    fn drop(&mut self) {
+        let sweep = Sweep::begin(std::ptr::null_mut());
+        // SAFETY: it is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.arena) };
+        sweep.end();
+    }
 }
 
 impl Arena {
     pub(crate) fn new() -> Self {
-        Self { arena: gc_arena::Arena::new(|_| Roots) }
+        Self { arena: ManuallyDrop::new(gc_arena::Arena::new(|_| Roots)) }
     }
 
     /// Lets the VM allocate while `work` runs.
@@ -170,7 +205,7 @@ impl Arena {
         vm.heap.pools.abandon();
         vm.gc.changed_tables = false;
         vm.save_running_thread();
-        let outer = COLLECTING.replace(vm);
+        let sweep = Sweep::begin(vm);
 
         self.settle_ephemerons();
         self.after_marking(|marker, verdict| {
@@ -191,12 +226,11 @@ impl Arena {
             marker.vm.shapes.sweep();
         });
 
-        FREED_BYTES.set(0);
         self.arena.finish_cycle();
-        COLLECTING.set(outer);
-        vm.heap.bytes -= FREED_BYTES.get() + vm.shapes.take_freed_bytes();
+        vm.heap.bytes -= sweep.end() + vm.shapes.take_freed_bytes();
         vm.heap.live_bytes = vm.heap.bytes;
         vm.gc.step_credit = 0;
+        vm.gc.has_resurrected = !vm.gc.to_finalize.is_empty();
         vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(4 * MIN_CYCLE_BYTES));
         vm.strings.shrink();
         vm.pace();

@@ -23,7 +23,7 @@ pub use anchor::Anchor;
 pub(crate) use anchor::Anchors;
 use blocks::{Blocks, MAX_BLOCK_BYTES};
 pub(crate) use collect::{Arena, Collector};
-pub use collect::{GcMode, GcSettings};
+pub use collect::{GcMode, GcSettings, address_space_bytes};
 use gc_arena::collect::Trace;
 use gc_arena::{Collect, Gc, Mutation};
 pub use pool::{Pool, PoolKind};

@@ -148,7 +148,11 @@ impl Vm {
                                 if state.fast_calls.get() == 0 || self.poll.is_due(base.add(state.frame_slots.into())) {
                                     cold_path();
                                     (self.base, self.top) = (base, base.add(args));
-                                    break 'step Step::Call;
+                                    match self.call_if_compiled($proto) {
+                                        Ok(next) => (pc, base) = (next, self.base),
+                                        Err(step) => break 'step step,
+                                    }
+                                    continue 'dispatch;
                                 }
                                 state.fast_calls.update(|calls| calls - 1);
                                 if args < state.params.into() {

@@ -12,7 +12,7 @@ mod variable;
 pub use array::{ArrayError, TypedArray};
 pub use closure::{Closure, UpvalueCell};
 pub(crate) use closure::{ClosureData, UpvalueData};
-pub use native::{Intrinsic, Native, NativeFn};
+pub use native::{Intrinsic, Native, NativeFn, SearchKind, Searcher};
 pub use proto::Proto;
 pub(crate) use string::Interner;
 pub use string::Str;

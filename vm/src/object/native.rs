@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use gc_arena::collect::Trace;
 
 use crate::heap::{self, Marker, Object, SizeClass, handle};
-use crate::{NativeResult, Proto, Value, Vm};
+use crate::{NativeResult, Proto, Str, Value, Vm};
 
 pub type NativeFn = fn(&mut Vm) -> NativeResult;
 
@@ -56,7 +56,10 @@ pub enum Intrinsic {
     MathUlt,
     StringByte,
     StringChar,
+    /// This and `StringMatch` need [`Vm::searchers`].
+    StringFind,
     StringLen,
+    StringMatch,
     StringSub,
     TableInsert,
     TablePack,
@@ -67,6 +70,17 @@ pub enum Intrinsic {
     /// `ravi.debugstr`.
     DebugStr,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SearchKind {
+    Find,
+    FindPlain,
+    Match,
+}
+
+/// `string.find` or `string.match` without a frame: it takes the subject, the pattern and the first position. It gives
+/// the number of results, having stored those that fit, or `None` in place of an error.
+pub type Searcher = fn(&mut Vm, Str, Str, i64, &mut [Value]) -> Option<usize>;
 
 handle!(Native(NativeData) by identity);
 

@@ -211,7 +211,7 @@ impl Vm {
                 let name = closure.proto().function().upvalues.get(index)?.name.clone();
                 Some((name.unwrap_or_else(|| "(no name)".into()), closure.cells()[index].get().get()))
             }
-            View::Native(native) => Some(("".into(), native.upvalues().get(index)?.get())),
+            View::Native(native) if !native.is_hidden() => Some(("".into(), native.upvalues().get(index)?.get())),
             _ => None,
         }
     }

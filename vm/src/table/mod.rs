@@ -199,7 +199,8 @@ impl Table {
     pub fn get_str(self, vm: &Vm, key: Str) -> Value {
         match self.slot_of(vm, key) {
             Some(slot) => self.slot(slot),
-            None => self.hash().map_or(Value::NIL, |hash| hash.get(key.into())),
+            None if let Some(hash) = self.hash() => hash.get(key.into()),
+            None => Value::NIL,
         }
     }
 

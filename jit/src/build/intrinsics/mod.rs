@@ -46,6 +46,9 @@ impl Builder<'_> {
             (MathUlt, &[a, b, ..]) => self.math_ult(a, b),
             (StringLen, &[string, ..]) => self.string_len(string),
             (StringByte, &[string, ref range @ ..]) => self.string_byte(string, range),
+            (StringFind | StringMatch, &[subject, pattern, ref rest @ ..]) => {
+                self.string_search(intrinsic, subject, pattern, rest)
+            }
             (StringChar, &[code]) => self.string_char(code),
             (StringSub, &[string, start, ref end @ ..]) => self.string_sub(string, start, end.first().copied()),
             (TableInsert, &[table, value]) => self.table_insert(table, value),

@@ -1,9 +1,10 @@
 //! The `string` library.
 
-use mihir_vm::{Tag, Vm};
+use mihir_vm::{Intrinsic, SearchKind, Tag, TagSet, Vm};
 
 use crate::build::Builder;
 use crate::build::value::{Check, List, Lua};
+use crate::helpers::{Helper, SEARCH_RESULTS};
 use crate::ir::{Base, Heaps, IntOp, Place, Test, Val, Width};
 
 impl Builder<'_> {
@@ -54,6 +55,42 @@ impl Builder<'_> {
         let (string, position) = (self.argument(string, 0, Tag::Str)?, self.int_argument(position, 1)?);
         let byte = self.byte_at(string, position, |this| this.deliver(List::default()));
         self.deliver_typed(Tag::Int, byte)
+    }
+
+    pub(super) fn string_search(
+        &mut self,
+        intrinsic: Intrinsic,
+        subject: Lua,
+        pattern: Lua,
+        rest: &[Lua],
+    ) -> Option<()> {
+        let kind = match rest.get(1) {
+            _ if intrinsic == Intrinsic::StringMatch => SearchKind::Match,
+            Some(&plain) if self.as_constant(plain)?.is_truthy() => SearchKind::FindPlain,
+            _ => SearchKind::Find,
+        };
+        let searcher = self.vm.searchers.filter(|_| self.may_guess())?(kind);
+        let (subject, pattern) = (self.argument(subject, 0, Tag::Str)?, self.argument(pattern, 1, Tag::Str)?);
+        let init = match rest.first() {
+            Some(&init) if !init.is(Tag::Nil) => {
+                let (init, one) = (self.expect_tags(init, TagSet::of(Tag::Int).with(Tag::Nil)), self.int(1));
+                let is_given = self.has_tag(init, TagSet::of(Tag::Int));
+                self.select(is_given, init.payload, one)
+            }
+            _ => self.int(1),
+        };
+        let at = self.callee_out_slot();
+        self.reserve_out(usize::from(at) + SEARCH_RESULTS);
+        let args = [
+            self.int(searcher as usize as i64),
+            subject.payload,
+            pattern.payload,
+            init,
+            self.address_of(Place::out(at)),
+        ];
+        let count = self.fallible_helper(Helper::Search, &args);
+        self.deliver(List { values: Default::default(), rest: Some((count, at)) });
+        Some(())
     }
 
     pub(super) fn string_char(&mut self, code: Lua) -> Option<()> {
