@@ -227,7 +227,7 @@ helpers! {
     /// Removes the last element, and gives it.
     Pop(_vm, table: Table) -> Value, Effects::writes(ARRAY_PART), table.pop().into();
     /// Negative, zero or positive.
-    CompareStrings(_vm, a: Str, b: Str) -> Word, Effects::PURE, a.bytes().cmp(b.bytes()) as i64 as u64;
+    CompareStrings(_vm, a: Str, b: Str) -> Word, Effects::PURE, a.cmp(&b) as i64 as u64;
     RawEqual(_vm, tags: Tags, a: u64, b: u64) -> Word, Effects::PURE, (tags.value(0, a) == tags.value(1, b)).into();
     ParseNumber(_vm, text: Str) -> Value, LOOKS, Value::from(number::parse(&text)).into();
     RandomFloat(vm) -> Float, TRIES, number::Generator::unit_float(vm.0.generator.bits());

@@ -48,7 +48,8 @@ const VERSION: &str = concat!("Lua 5.4 (Mihir ", env!("CARGO_PKG_VERSION"), ")\n
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> c_int {
     // Lua's heap is mapped apart, so under `ulimit -v` mimalloc must not reserve much more than it uses.
-    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, 32 << 10);
+    let kilobytes = if mihir_vm::address_space_bytes() < 512 << 20 { 0 } else { 32 << 10 };
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, kilobytes);
     let arguments: Vec<_> = env::args_os().map(OsStringExt::into_vec).collect();
     let program = program_name(&arguments);
     let usage = || [b"usage: ", program, b" ", USAGE.as_bytes()].concat();

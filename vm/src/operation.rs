@@ -227,7 +227,7 @@ impl Vm {
         }
         let order = match (a.as_number().zip(b.as_number()), a.as_str().zip(b.as_str())) {
             (Some((a, b)), _) => number::compare(a, b),
-            (_, Some((a, b))) => Some(a.bytes().cmp(b.bytes())),
+            (_, Some((a, b))) => Some(a.cmp(&b)),
             _ => return self.fall_back(Operation::Compare(op), a, b),
         };
         Ok(Outcome::Done(order.is_some_and(|order| op.holds(order)).into()))

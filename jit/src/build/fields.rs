@@ -1,10 +1,11 @@
 //! Indexing with a constant name, through shapes.
 
-use mihir_vm::{Event, Flag, Inherited, Operation, Seen, ShapeId, Str, Table, Tag, TagSet, Value};
+use mihir_vm::{Event, Flag, Inherited, Meta, Operation, Seen, ShapeId, Str, Table, Tag, TagSet, Value};
 use smallvec::SmallVec;
 
 use super::value::{Check, List, Lua};
 use super::{Builder, Trust};
+use crate::helpers::Helper;
 use crate::ir::{Heaps, Op, Place, Test, Val, Width};
 
 const TABLE: TagSet = TagSet::of(Tag::Table);
@@ -268,7 +269,7 @@ impl Builder<'_> {
                 self.feedback().has(Seen::Inherited) || self.trust() < Trust::Full || own.is(Tag::Nil);
             match (is_plain, has_been_inherited) {
                 (true, _) => own,
-                (_, true) => self.narrow_or(own, PRESENT, |this, _| this.inherit(table, name, inherited)),
+                (_, true) => self.narrow_or(own, PRESENT, |this, _| this.inherit(table, shape, name, inherited)),
                 _ => self.expect_tags(
                     own,
                     self.likely_tags(own, self.feedback().result)
@@ -285,7 +286,7 @@ impl Builder<'_> {
         self.complete(value);
     }
 
-    fn inherit(&mut self, table: Lua, name: Str, inherited: Inherited) {
+    fn inherit(&mut self, table: Lua, shape: ShapeId, name: Str, inherited: Inherited) {
         let key = self.constant(name);
         match inherited {
             Inherited::Value(value) => {
@@ -304,8 +305,26 @@ impl Builder<'_> {
                     (self.constant(handler), receiver.map_or(table, |receiver| self.constant(receiver)));
                 self.call(handler, List::of(&[receiver, key]));
             }
+            Inherited::Unknown if self.vm.shape(shape).family().meta == Meta::PerObject && self.may_guess() => {
+                self.inherit_from_own_metatable(table, key)
+            }
             Inherited::From(_) | Inherited::Unknown => self.operate_in_vm(Operation::Index, &[table, key]),
         }
+    }
+
+    /// Takes the first step of the chain apart, so that the cache of slots can answer both lookups without a call.
+    fn inherit_from_own_metatable(&mut self, table: Lua, key: Lua) {
+        let pointer = self.word_of(table);
+        let (metatable, name) =
+            (self.load(Place::METATABLE, &[pointer]), self.constant(self.vm.event_name(Event::Index)));
+        let metatable = self.typed(Tag::Table, metatable);
+        self.expect_no_metatable(metatable);
+        self.reserve_out(1);
+        let args =
+            [self.packed_tags(&[metatable, name]), metatable.payload, name.payload, self.address_of(Place::out(0))];
+        let handler = self.value_helper(Helper::GetField, &args);
+        let class = self.narrow_or(handler, TABLE, |this, _| this.operate_in_vm(Operation::Index, &[table, key]));
+        self.operate_in_vm(Operation::Index, &[class, key]);
     }
 
     pub(super) fn set_index(&mut self, receiver: Lua, key: Lua, value: Lua) {

@@ -191,7 +191,7 @@ pub(super) fn order(site: &OperandSite, lhs: Value, rhs: Value) -> Option<bool> 
     has_seen(site, lhs, rhs).then_some(())?;
     let order = match (lhs.as_number(), rhs.as_number()) {
         (Some(lhs), Some(rhs)) => number::compare(lhs, rhs),
-        _ => Some(lhs.as_str()?.bytes().cmp(rhs.as_str()?.bytes())),
+        _ => Some(lhs.as_str()?.cmp(&rhs.as_str()?)),
     };
     Some(order.is_some_and(|order| site.order.holds(order)))
 }

@@ -4,6 +4,7 @@
 //! concatenation that starts with the whole of a buffer extends it in place: `s = s .. x` is amortised linear.
 
 use std::cell::Cell;
+use std::cmp::Ordering;
 use std::ffi::{CStr, c_char};
 use std::hash::{BuildHasher, Hasher};
 use std::mem::offset_of;
@@ -143,6 +144,24 @@ impl PartialEq for Str {
 }
 
 impl Eq for Str {}
+
+/// By bytes, which is the order of the C locale.
+impl Ord for Str {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self.tiny(), other.tiny()) {
+            (Some(a), Some(b)) => (a.bits.swap_bytes() | a.len as u128).cmp(&(b.bits.swap_bytes() | b.len as u128)),
+            _ => self.bytes().cmp(other.bytes()),
+        }
+    }
+}
+
+impl PartialOrd for Str {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl std::hash::Hash for Str {
     fn hash<H: Hasher>(&self, state: &mut H) {

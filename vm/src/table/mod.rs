@@ -93,14 +93,19 @@ impl Object for TableData {
     fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
         let table = Table(this);
         marker.mark_shape(table.shape());
+        let fields = marker.vm.shapes[table.shape()].keys().len();
         if let Some(metatable) = table.metatable() {
             marker.mark(metatable);
             if let Some(weakness) = marker.vm.weakness_from(metatable) {
                 return marker.trace_weak(table, weakness);
             }
         }
-        (0..marker.vm.shapes[table.shape()].keys().len()).for_each(|slot| marker.mark_value(table.slot(slot as u32)));
-        if table.array_tags().iter().any(|tag| tag.is_object()) {
+        (0..fields).for_each(|slot| marker.mark_value(table.slot(slot as u32)));
+        // A long array of numbers is ruled out many tags at a time.
+        let may_have_objects = |tags: &[Tag]| {
+            tags.len() < 32 || tags.iter().fold(Tag::Nil as u8, |most, &tag| most.max(tag as u8)) >= Tag::Str as u8
+        };
+        if may_have_objects(table.array_tags()) {
             (0..table.array_end()).for_each(|index| marker.mark_value(table.element(index)));
         }
         if let Some(hash) = table.hash() {
@@ -112,13 +117,12 @@ impl Object for TableData {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn release(this: NonNull<Self>) {
         let table = Table(this);
-        let buffers = [table.slot_buffer(), table.array_buffer(), table.hash().map(HashPart::buffer)];
-        for (buffer, bytes) in buffers.into_iter().flatten() {
-            // SAFETY: the table owns these.
-            unsafe { heap::release_buffer(buffer, bytes) }
+        if table.has(Flag::OwnsSlots) | table.has(Flag::OwnsArray) | table.has_hash_part() {
+            // SAFETY: the caller's promise.
+            unsafe { table.release_buffers() }
         }
     }
 }
@@ -241,6 +245,17 @@ impl Table {
             return self.set_short(vm, key, value.into(), KeyKind::Constant);
         }
         self.set_hashed(vm, key.into(), value.into())
+    }
+
+    /// # Safety
+    /// The table is being swept.
+    #[inline(never)]
+    unsafe fn release_buffers(self) {
+        // SAFETY: the table owns its buffers.
+        let release = |(buffer, bytes)| unsafe { heap::release_buffer(buffer, bytes) };
+        self.slot_buffer().into_iter().for_each(release);
+        self.array_buffer().into_iter().for_each(release);
+        self.hash().map(HashPart::buffer).into_iter().for_each(release);
     }
 
     /// Visits each entry, given the number of fields, and removes those for which `keep` returns false. A field's key
