@@ -50,9 +50,3 @@ pub use table::{
     SlotCache, Table, TableLayout,
 };
 pub use value::{Tag, TagSet, Value, View};
-
-/// TEMP
-pub fn tune(name: &'static str, default: usize) -> usize {
-    thread_local! { static ALL: Vec<(String, usize)> = std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect(); }
-    ALL.with(|all| all.iter().find(|(k, _)| k == name).map_or(default, |x| x.1))
-}

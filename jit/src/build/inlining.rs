@@ -58,8 +58,7 @@ impl Builder<'_> {
             && size <= limit
             && self.inlined_instructions + size <= budget
             && self.inline_stack.len() < 2 * MAX_FRAMES;
-        let is_cheap = size <= mihir_vm::tune("TINY", TINY_INSTRUCTIONS)
-            && self.inlined_instructions + size <= mihir_vm::tune("CB", CHEAP_INLINING_BUDGET);
+        let is_cheap = size <= TINY_INSTRUCTIONS && self.inlined_instructions + size <= CHEAP_INLINING_BUDGET;
         let is_put_off = repays && !is_cheap && self.request.patience.is_some();
         self.has_put_off_inlining |= is_put_off;
         repays && !is_put_off

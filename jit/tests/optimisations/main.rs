@@ -19,4 +19,6 @@ mod inlining;
 mod locals;
 mod masks;
 mod numbering;
+mod polls;
+mod texts;
 mod vectors;

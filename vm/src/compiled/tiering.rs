@@ -211,8 +211,8 @@ impl Vm {
     fn patience_for(&self, proto: Proto) -> Option<u32> {
         let threshold = self.jit_settings.call_threshold;
         // The square lets a test with a low threshold reach the best code too.
-        let patience = threshold.saturating_mul(threshold) / crate::tune("PAT", 10) as u32;
-        let is_large = self.code.work > threshold as usize * crate::tune("WORK", WORK_UNTIL_CHEAP_CODE);
+        let patience = threshold.saturating_mul(threshold) / 6;
+        let is_large = self.code.work > threshold as usize * WORK_UNTIL_CHEAP_CODE;
         (is_large && proto.state().tiering.impatience.get() < patience).then_some(patience)
     }
 
@@ -382,14 +382,6 @@ impl Vm {
             let request = code.request;
             return self.promote_code(request);
         }
-        if self.jit_settings.log && (exit.reason.is_empty() || exit.proto.feedback(exit.pc).has(Seen::ExitedOften)) {
-            eprintln!(
-                "jit: silent {} {:?} {}",
-                code.request.describe(),
-                exit.proto.function().line_at(exit.pc),
-                exit.reason
-            );
-        } // TEMP
         if exit.reason.is_empty() || exit.proto.feedback(exit.pc).has(Seen::ExitedOften) {
             return;
         }

@@ -11,8 +11,9 @@ use super::{FREED_BYTES, Marker, Verdict};
 use crate::poll::Request;
 use crate::{Thread, Value, Vm};
 
-/// The least that is allocated between two cycles. It fits the second-level cache.
-pub(super) const MIN_CYCLE_BYTES: usize = 512 << 10;
+/// The least that is allocated between two cycles. Less would fit a cache better, but each cycle marks the libraries and
+/// goes through all feedback.
+pub(super) const MIN_CYCLE_BYTES: usize = 1536 << 10;
 
 /// What `collectgarbage` reports as the mode. Both run whole cycles; they differ in what a step means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,7 +138,7 @@ impl Vm {
             GcSettings { running: false, .. } => heap.live_bytes + room,
             _ if self.gc.in_finalizer => heap.live_bytes + room,
             GcSettings { stress: true, .. } => heap.bytes,
-            _ => heap.live_bytes + growth.max(crate::tune("MINC", 512) << 10).min(room),
+            _ => heap.live_bytes + growth.max(MIN_CYCLE_BYTES).min(room),
         };
         self.poll.withdraw(Request::Collect);
         self.count_bytes(0);
@@ -231,7 +232,7 @@ impl Arena {
         vm.heap.live_bytes = vm.heap.bytes;
         vm.gc.step_credit = 0;
         vm.gc.has_resurrected = !vm.gc.to_finalize.is_empty();
-        vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(4 * MIN_CYCLE_BYTES));
+        vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(MIN_CYCLE_BYTES));
         vm.strings.shrink();
         vm.pace();
     }
