@@ -155,6 +155,11 @@ fn lines(vm: &mut Vm) -> NativeResult {
 }
 
 fn write(vm: &mut Vm) -> NativeResult {
+    if vm.staged_text(vm.arg(1)).is_some() {
+        // The error must call it a string, as the program does.
+        let string = vm.name("");
+        vm.set_arg(1, string);
+    }
     let file = Handle::check_open(vm, 1)?;
     write_arguments(vm, vm.arg(1), file, 2)
 }
