@@ -224,8 +224,9 @@ helpers! {
         // SAFETY: see the module's header.
         unsafe { first.copy_to(first.add(1), count) }
     };
-    /// Removes the last element, and gives it.
-    Pop(_vm, table: Table) -> Value, Effects::writes(ARRAY_PART), table.pop().into();
+    /// Removes the last element, and gives it. Refuses an empty table whose `__index` may supply one.
+    Pop(_vm, table: Table) -> Value, Effects::writes(ARRAY_PART),
+        Pair::or_refused(Some(table.pop()).filter(|last| !last.is_nil() || table.metatable().is_none()));
     /// Negative, zero or positive.
     CompareStrings(_vm, a: Str, b: Str) -> Word, Effects::PURE, a.cmp(&b) as i64 as u64;
     RawEqual(_vm, tags: Tags, a: u64, b: u64) -> Word, Effects::PURE, (tags.value(0, a) == tags.value(1, b)).into();

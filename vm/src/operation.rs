@@ -108,29 +108,37 @@ impl Vm {
     }
 
     /// Indexes a table that has a metatable, and no value of its own for `key`.
-    #[inline(never)]
-    pub(crate) fn index_inherited(&mut self, table: Table, key: Str) -> Result<Outcome, Fault> {
-        match self.known_inherited(table.shape(), key) {
-            Some(Inherited::Value(value)) => Ok(Outcome::Done(value)),
-            Some(Inherited::Call { handler, receiver }) => {
+    #[inline(always)]
+    pub(crate) fn index_as(&mut self, inherited: Inherited, table: Table, key: Str) -> Result<Outcome, Fault> {
+        match inherited {
+            Inherited::Value(value) => Ok(Outcome::Done(value)),
+            Inherited::Call { handler, receiver } => {
                 Ok(Outcome::Call { handler, receiver: receiver.unwrap_or(table).into() })
             }
-            Some(Inherited::From(holder)) => self.follow_index(holder.into(), key.into()),
-            Some(Inherited::Unknown) => self.follow_index(table.into(), key.into()),
+            Inherited::From(holder) => self.follow_index(holder.into(), key.into()),
+            Inherited::Unknown => self.follow_index(table.into(), key.into()),
+        }
+    }
+
+    /// The same for a key that may have been computed.
+    #[inline(always)]
+    fn index_inherited(&mut self, table: Table, key: Str) -> Result<Outcome, Fault> {
+        match self.known_inherited(table.shape(), key) {
+            Some(&inherited) => self.index_as(inherited, table, key),
             None => {
                 let outcome = self.follow_index(table.into(), key.into())?;
                 // Methods are few and stay as they are, whatever else a computed key may name.
                 if matches!(outcome, Outcome::Done(found) if found.is_function())
                     && table.metatable().is_some_and(|metatable| metatable.has(Flag::Watched))
                 {
-                    self.fill_inherited(table.shape(), key);
+                    self.inherited(table.shape(), key);
                 }
                 Ok(outcome)
             }
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn follow_index(&mut self, mut receiver: Value, key: Value) -> Result<Outcome, Fault> {
         for step in 0..MAX_INDEX_CHAIN {
             let handler = match receiver.view() {

@@ -136,7 +136,7 @@ impl Builder<'_> {
         let (is_table, payload) = (self.has_tag(value, TagSet::of(Tag::Table)), self.word_of(value));
         let stand_in = if value.is(Tag::Table) { payload } else { self.constant(self.vm.plain_table()).payload };
         let table = self.select(is_table, payload, stand_in);
-        let lacks = self.op(Op::LacksEq, &[table]);
+        let lacks = self.op(Op::MetatableAllows(mihir_vm::Flag::LacksEq), &[table]);
         let may_have = self.equals(lacks, 0);
         self.guard(!may_have, "__eq");
     }

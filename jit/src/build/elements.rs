@@ -62,6 +62,16 @@ impl Builder<'_> {
         }
     }
 
+    /// Whether `#` and stores are sure to be raw, whatever the table's shape.
+    pub(super) fn is_raw_list(&mut self, table: Lua) -> Check {
+        if self.known_shape(table).is_some_and(|shape| self.vm.shape(shape).family().meta == Meta::None) {
+            return self.known_check(true);
+        }
+        let table = self.word_of(table);
+        let allows = self.op(Op::MetatableAllows(Flag::LacksListEvents), &[table]);
+        !self.equals(allows, 0)
+    }
+
     /// A key as an integer, if it is likely to be a number that is one.
     fn likely_index(&mut self, key: Lua) -> Option<Val> {
         let likely = self.likely_operand(key, self.feedback().rhs);
@@ -257,7 +267,10 @@ impl Builder<'_> {
             self.expect_no_metatable(table);
             return true;
         }
-        let Some(&[shape]) = self.likely_shapes(table).as_deref().filter(|_| self.may_guess()) else { return false };
+        let Some(&[shape]) = self.likely_shapes(table).as_deref().filter(|_| self.may_guess()) else {
+            let is_raw = self.may_guess().then(|| self.is_raw_list(table));
+            return is_raw.map(|is_raw| self.guard(is_raw, "metatable")).is_some();
+        };
         let is_raw = self.lacks_new_index(shape);
         if is_raw {
             let has_shape = Check::new(Test::Eq, self.load(Place::SHAPE, &[table.payload]), self.shape_constant(shape));
@@ -311,8 +324,11 @@ impl Builder<'_> {
                 let length = this.raw_length(value);
                 return this.complete(length);
             }
-            let Some(shapes) = this.likely_shapes(value).filter(|_| this.may_guess()) else {
-                return this.operate_in_vm(Operation::Len, &[value, value]);
+            let Some(shapes) = this.likely_shapes(value).filter(|shapes| this.may_guess() && shapes.len() == 1) else {
+                let is_raw = this.is_raw_list(value);
+                this.unless(is_raw, |this| this.operate_in_vm(Operation::Len, &[value, value]));
+                let length = this.raw_length(value);
+                return this.complete(length);
             };
             this.for_each_shape(value, &shapes, |this, table, shape| {
                 if this

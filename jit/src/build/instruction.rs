@@ -8,7 +8,7 @@ use super::path::Open;
 use super::value::{Check, List, Lua};
 use super::{Builder, Trust};
 use crate::helpers::Helper;
-use crate::ir::{Base, Heaps, IntOp, Op, Place, Width};
+use crate::ir::{Base, Heaps, IntOp, Op, Place, Test, Val, Width};
 
 impl Builder<'_> {
     pub(super) fn build_instruction(&mut self) {
@@ -309,9 +309,7 @@ impl Builder<'_> {
             return self.deliver(List { values, rest: None });
         }
         if let Some(usual) = self.usual_open_length() {
-            let distance =
-                self.load(Place { width: Width::U32, ..Place::slot(Base::Frame, -1, Heaps::STACK).tag() }, &[]);
-            let count = self.int_op_with(IntOp::Sub, distance, i64::from(self.proto().function().params) + 1);
+            let count = self.vararg_count();
             let is_usual = self.equals(count, usual.into());
             self.guard(is_usual, "number of values");
             let values = (-1 - usual..-1)
@@ -319,10 +317,31 @@ impl Builder<'_> {
                 .collect();
             return self.deliver(List { values, rest: None });
         }
+        if let Instr::Vararg { count: Count::Fixed(wanted @ ..=4), .. } = self.instr() {
+            let values = (0..wanted).map(|index| self.vararg_at(index)).collect();
+            return self.deliver(List { values, rest: None });
+        }
         let at = self.out_slot_of_call(self.pc());
         self.reserve_out(at.into());
         let count = self.leaving_op(Op::CopyVarargs { at }, &[]);
         self.deliver(List { values: Default::default(), rest: Some((count, at)) });
+    }
+
+    fn vararg_count(&mut self) -> Val {
+        let distance = self.load(Place { width: Width::U32, ..Place::slot(Base::Frame, -1, Heaps::STACK).tag() }, &[]);
+        self.int_op_with(IntOp::Sub, distance, i64::from(self.proto().function().params) + 1)
+    }
+
+    /// One that is missing is read from the slots that follow, and taken for nil.
+    fn vararg_at(&mut self, index: u8) -> Lua {
+        let (count, position, nil) = (self.vararg_count(), self.int(index.into()), self.nil());
+        let words = self.int_op_with(IntOp::Mul, count, -2);
+        let value = self.load_value(
+            Place::slot(Base::Frame, i32::from(index) - 1, Heaps::STACK).indexed(8),
+            &[words],
+            TagSet::ALL,
+        );
+        Lua { tag: self.select(Check::new(Test::Below, position, count), value.tag, nil.tag), ..value }
     }
 
     /// How many values the open list that the current instruction gives has always had.

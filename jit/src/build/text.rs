@@ -1,6 +1,6 @@
 //! Concatenation, and strings that are never made.
 //!
-//! A concatenation or substring that a later `..`, `==`, `#` or write uses up is a virtual object, whose contents are its
+//! A concatenation or substring that a later `..`, `==`, `#`, write or `assert` uses up is a virtual object, whose contents are its
 //! pieces as [`Vm::concat`](mihir_vm::Vm::concat) takes them. No other instruction ever sees one.
 
 use mihir_vm::bytecode::{CompareOp, Count, Flow, Instr, Pc, Reg, Rk, UnaryOp};
@@ -8,7 +8,7 @@ use mihir_vm::{Callee, Intrinsic, MAX_UNMADE_BYTES, Native, Operation, Seen, Str
 use smallvec::SmallVec;
 
 use super::path::{Kind, Object};
-use super::value::{Check, Lua};
+use super::value::{Check, List, Lua};
 use super::{Builder, Trust};
 use crate::helpers::Helper;
 use crate::ir::{Heaps, IntOp, Place, Test, Val, Width};
@@ -23,10 +23,10 @@ const MAX_DISTANCE: u32 = 24;
 type Pieces = SmallVec<[Lua; 4]>;
 
 impl Builder<'_> {
-    /// The write function that the call at `pc` has always called.
-    fn writer_at(&self, pc: Pc) -> Option<Native> {
+    /// The function that the call at `pc` has always called, if it is this intrinsic.
+    fn sole_callee(&self, pc: Pc, intrinsic: Intrinsic) -> Option<Native> {
         let &[Callee::Native(native)] = self.proto().callees_seen(pc)? else { return None };
-        (native.intrinsic() == Some(Intrinsic::Write)).then_some(native)
+        (native.intrinsic() == Some(intrinsic)).then_some(native)
     }
 
     /// Whether what the current instruction leaves in `reg` is a temporary that straight code takes to a consumer.
@@ -41,7 +41,12 @@ impl Builder<'_> {
                 let consumes = match instr {
                     Instr::Concat { .. } => feedback.lhs.is_within(TEXT),
                     Instr::Compare { op: CompareOp::Eq, .. } | Instr::Unary { op: UnaryOp::Len, .. } => true,
-                    Instr::Call { func, .. } => func != reg && self.writer_at(pc).is_some(),
+                    Instr::Call { func, results: Count::Fixed(0 | 1), .. }
+                        if self.sole_callee(pc, Intrinsic::Assert).is_some() =>
+                    {
+                        reg > func.plus(1)
+                    }
+                    Instr::Call { func, .. } => func != reg && self.sole_callee(pc, Intrinsic::Write).is_some(),
                     _ => false,
                 };
                 return consumes && !feedback.has(Seen::Exited) && !proto.liveness().in_scope(pc).contains(reg);
@@ -164,7 +169,12 @@ impl Builder<'_> {
             Instr::Concat { .. } => return None,
             Instr::Unary { op: UnaryOp::Len, .. } => self.text_length(texts[0]),
             Instr::Compare { op: CompareOp::Eq, lhs, rhs, .. } => self.equal_texts(lhs, rhs),
-            Instr::Call { func, args, .. } if let Some(writer) = self.writer_at(self.pc()) => {
+            Instr::Call { func, .. } if let Some(assert) = self.sole_callee(self.pc(), Intrinsic::Assert) => {
+                let (callee, condition) = (self.get(func), self.get(func.plus(1)));
+                self.expect_native(callee, assert);
+                self.assert(&List::of(&[condition]));
+            }
+            Instr::Call { func, args, .. } if let Some(writer) = self.sole_callee(self.pc(), Intrinsic::Write) => {
                 self.write_text(writer, func, args)
             }
             _ => unreachable!("a virtual text has a consumer"),

@@ -134,7 +134,7 @@ impl Op {
             Self::Store(place) => Effects::writes(place.heap),
             Self::Guard(..) => Effects { is_required: true, ..Effects::PURE },
             Self::Length => Effects::reads(Heaps::ELEMENTS),
-            Self::LacksEq => Effects::reads(Heaps::METATABLE.with(Heaps::HASH)),
+            Self::MetatableAllows(_) => Effects::reads(Heaps::METATABLE.with(Heaps::HASH)),
             Self::FindNode { .. } => Effects::reads(Heaps::HASH),
             Self::SetElement { .. } => Effects::writes(Heaps::ARRAY.with(Heaps::ELEMENTS).with(Heaps::HASH)),
             // A poll that must run a finalizer, or that has cleared a weak table, leaves compiled code.

@@ -1,6 +1,6 @@
 //! The operations.
 
-use mihir_vm::Pool;
+use mihir_vm::{Flag, Pool};
 
 use super::{BlockId, Heaps, Repr};
 use crate::helpers::Helper;
@@ -192,8 +192,8 @@ pub enum Op {
     Allocate(Pool),
     /// The border of an array part, given with its end, whose last element is not nil; otherwise it leaves.
     Length,
-    /// Whether a table surely has no `__eq`.
-    LacksEq,
+    /// Not zero if a table has no metatable, or one with this flag.
+    MetatableAllows(Flag),
     /// Stores a table, index, tag and payload, in the array part or past it, or leaves.
     SetElement {
         may_be_draining: bool,
@@ -251,7 +251,7 @@ impl Op {
             | Self::Address(_)
             | Self::Allocate(_)
             | Self::Length
-            | Self::LacksEq
+            | Self::MetatableAllows(_)
             | Self::FindNode { .. }
             | Self::CopyVarargs { .. }
             | Self::Call(..)

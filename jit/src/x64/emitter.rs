@@ -187,7 +187,7 @@ impl<'a> Emitter<'a> {
             Op::Poll => self.poll(placed),
             Op::Allocate(pool) => self.allocate(pool, placed),
             Op::Length => self.length(placed),
-            Op::LacksEq => self.lacks_eq(out, args[0]),
+            Op::MetatableAllows(flag) => self.metatable_allows(flag, out, args[0]),
             Op::SetElement { may_be_draining } => self.set_element(may_be_draining, placed),
             Op::FindNode { string_key } => self.find_node(string_key, out, args),
             Op::CopyVarargs { at } => self.copy_varargs(at, placed),

@@ -46,12 +46,12 @@ impl<'a> Emitter<'a> {
         );
     }
 
-    pub(super) fn lacks_eq(&mut self, out: Reg, table: Loc) {
+    pub(super) fn metatable_allows(&mut self, flag: Flag, out: Reg, table: Loc) {
         let table = self.in_register(table, RAX);
         x64!(self.asm
             ; mov rax, [BYTE Rq(table.0) + Table::METATABLE_OFFSET as i8]
             ; mov Rd(out.0), 1; test rax, rax; jz BYTE >done
-            ; movzx Rd(out.0), WORD [rax + Table::FLAGS_OFFSET]; and Rd(out.0), Flag::LacksEq as i32
+            ; movzx Rd(out.0), WORD [rax + Table::FLAGS_OFFSET]; and Rd(out.0), flag as i32
             ; done:
         );
     }

@@ -23,7 +23,6 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
         vm,
         &[
             ("dump", dump),
-            ("format", format::format),
             ("gmatch", search::gmatch),
             ("gsub", substitute::gsub),
             ("lower", |vm| transform(vm, |text, out| out.extend(text.iter().map(u8::to_ascii_lowercase)))),
@@ -42,6 +41,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
             ("byte", byte, Intrinsic::StringByte),
             ("char", char, Intrinsic::StringChar),
             ("find", search::find, Intrinsic::StringFind),
+            ("format", format::format, Intrinsic::StringFormat),
             ("len", len, Intrinsic::StringLen),
             ("match", search::first_match, Intrinsic::StringMatch),
             ("sub", sub, Intrinsic::StringSub),

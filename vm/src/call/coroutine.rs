@@ -84,17 +84,43 @@ impl Vm {
     pub fn resume_thread(&mut self, thread: Thread, args: usize, delivery: Delivery) -> NativeResult {
         match self.begin_resume(thread, args, delivery) {
             Ok(step) => self.divert(step),
-            Err(error) if delivery == Delivery::Status => {
-                let message = self.name(&error.to_string());
-                self.ret_all([false.into(), message.into()])
-            }
-            Err(error) => Err(self.error(error)),
+            Err(error) => self.refuse_resume(error, delivery),
         }
+    }
+
+    #[cold]
+    fn refuse_resume(&mut self, error: ResumeError, delivery: Delivery) -> NativeResult {
+        if delivery != Delivery::Status {
+            return Err(self.error(error));
+        }
+        let message = self.name(&error.to_string());
+        self.ret_all([false.into(), message.into()])
     }
 
     #[inline(always)]
     fn begin_resume(&mut self, thread: Thread, args: usize, delivery: Delivery) -> Result<Step, ResumeError> {
-        let state = thread.state();
+        let (resumer, state) = (self.thread, thread.state());
+        let is_too_deep = self.depth + state.depth + 1 >= MAX_DEPTH;
+        if matches!(state.status, Status::Yielded)
+            && !state.yielded_from_task
+            && !is_too_deep
+            && let Some(step) = self.switch_and_return(thread, args, false)
+        {
+            self.activate(Resumption { resumer, delivery, closing: false, depth: self.depth });
+            return Ok(step);
+        }
+        self.resume_in_frame(thread, args, delivery, is_too_deep)
+    }
+
+    #[inline(never)]
+    fn resume_in_frame(
+        &mut self,
+        thread: Thread,
+        args: usize,
+        delivery: Delivery,
+        is_too_deep: bool,
+    ) -> Result<Step, ResumeError> {
+        let (resumer, state) = (self.thread, thread.state());
         let status = state.status;
         match status {
             Status::Yielded => {}
@@ -102,23 +128,9 @@ impl Vm {
             Status::Active => return Err(ResumeError::Active),
             Status::Idle | Status::Failed(_) => return Err(ResumeError::Dead),
         }
-        if self.depth + state.depth + 1 >= MAX_DEPTH {
+        if is_too_deep {
             return Err(ResumeError::TooDeep);
         }
-        let resumer = self.thread;
-        if status == Status::Yielded
-            && !state.yielded_from_task
-            && let Some(step) = self.switch_and_return(thread, args, false)
-        {
-            self.activate(Resumption { resumer, delivery, closing: false, depth: self.depth });
-            return Ok(step);
-        }
-        self.resume_in_frame(thread, args, delivery)
-    }
-
-    #[inline(never)]
-    fn resume_in_frame(&mut self, thread: Thread, args: usize, delivery: Delivery) -> Result<Step, ResumeError> {
-        let (resumer, status) = (self.thread, thread.status());
         if !self.switch_with_values(thread, args) {
             self.load_thread(resumer);
             return Err(ResumeError::TooManyArguments);
@@ -165,8 +177,7 @@ impl Vm {
         };
         self.top = values;
         self.save_running_thread();
-        self.load_thread(thread);
-        self.top = first.wrapping_add(count);
+        self.load_thread_with_top(thread, first.wrapping_add(count));
         Some(Step::Return(link))
     }
 

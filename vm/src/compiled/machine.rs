@@ -8,7 +8,7 @@ use std::mem::offset_of;
 use super::{CodeId, CodeStore};
 use crate::call::{self, Step};
 use crate::stack::{Link, Target, copy_down, fill_nil};
-use crate::{Intrinsic, NativeResult, Value, Vm};
+use crate::{Intrinsic, NativeResult, Return, Value, Vm};
 
 /// Arguments that travel in registers.
 pub const REGISTER_ARGS: usize = 4;
@@ -91,12 +91,24 @@ impl Vm {
     #[inline(always)]
     fn checked_link(&mut self, link: Link, count: u32) -> Link {
         let slot = self.base.wrapping_sub(1);
-        // SAFETY: the results start in the function slot, whose link word a walk of the frames needs for a moment.
+        // SAFETY: the results start in the function slot.
         unsafe {
             fill_nil(slot, count as usize..1);
             if self.thread.state().seen_invalidations == self.code.invalidations {
-                return link;
+                link
+            } else {
+                self.recheck_link(link)
             }
+        }
+    }
+
+    /// # Safety
+    /// The function slot below `base` must hold a value.
+    #[cold]
+    unsafe fn recheck_link(&mut self, link: Link) -> Link {
+        let slot = self.base.wrapping_sub(1);
+        // SAFETY: the caller's promise. A walk of the frames needs the link in its place for a moment.
+        unsafe {
             let tag_word = Link::load(slot);
             link.store(slot);
             self.check_invalidations();
@@ -144,9 +156,10 @@ impl Vm {
     /// Each kind of switch gets a copy of its own, from the call to the other side's return address.
     #[inline(never)]
     fn switch_for_machine(&mut self, switch: impl FnOnce(&mut Self) -> NativeResult) -> Exit {
-        let result = switch(self);
-        let step = self.after_native(result);
-        self.exit_for(step)
+        match switch(self) {
+            Ok(Return::DIVERTED) => self.exit_for(self.next_step),
+            result => self.return_by_step(result),
+        }
     }
 
     /// Returns from a native function to its compiled caller, unless anything else has to happen.

@@ -42,10 +42,8 @@ impl Leaf {
             if !value.is_nil() || table.metatable().is_none() {
                 return Attempt::Done(value);
             }
-            if let Some(inherited) = self.0.cached_inherited(table.shape(), key) {
-                return Attempt::Done(inherited);
-            }
-            return attempt(self.0.index_inherited(table, key));
+            let inherited = *self.0.inherited(table.shape(), key);
+            return attempt(self.0.index_as(inherited, table, key));
         }
         attempt(self.0.index(receiver, key.into()))
     }

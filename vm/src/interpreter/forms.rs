@@ -123,7 +123,7 @@ impl Vm {
         if !value.is_nil() || table.metatable().is_none() {
             return Some(value);
         }
-        match self.known_inherited(table.shape(), key.as_str().filter(|_| flags & INHERITED != 0)?)? {
+        match *self.known_inherited(table.shape(), key.as_str().filter(|_| flags & INHERITED != 0)?)? {
             Inherited::Value(value) => Some(value),
             _ => None,
         }

@@ -58,6 +58,7 @@ pub enum Intrinsic {
     StringChar,
     /// This and `StringMatch` need [`Vm::searchers`].
     StringFind,
+    StringFormat,
     StringLen,
     StringMatch,
     StringSub,

@@ -72,9 +72,11 @@ impl ProtoData {
             Constant::Str(text) | Constant::Data(text) => text.len(),
             _ => 0,
         });
+        // Most of a chunk runs once, and gathers no feedback.
+        let observed_bytes = if *first_line == 0 { 0 } else { size_of::<Feedback>() + SITE_BYTES };
         FIXED_BYTES
             + self.function.bytes()
-            + code.len() * (size_of::<Exec>() + size_of::<Feedback>() + SITE_BYTES)
+            + code.len() * (size_of::<Exec>() + observed_bytes)
             + constants.len() * size_of::<Value>()
             + texts.sum::<usize>()
             + source.as_ref().filter(|_| *first_line == 0).map_or(0, |source| source.len())

@@ -224,13 +224,27 @@ fn widen(hash: u32) -> u64 {
 
 /// The short strings. It holds them weakly: a string removes itself when it is swept.
 pub(crate) struct Interner {
-    table: HashTable<Str>,
+    table: HashTable<Interned>,
     tiny_hasher: RandomState,
     single_bytes: [Option<Str>; 256],
     /// A cache by address for [`Vm::static_name`].
     static_names: [Option<(&'static str, Str)>; STATIC_NAME_SLOTS],
     /// The same for [`Vm::c_name`], whose text may have changed.
     c_names: [Option<Str>; STATIC_NAME_SLOTS],
+}
+
+/// The hash is repeated here so that growing the table need not read every string.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Interned {
+    string: Str,
+    hash: u32,
+}
+
+impl Interned {
+    fn wide_hash(&self) -> u64 {
+        widen(self.hash)
+    }
 }
 
 const STATIC_NAME_SLOTS: usize = 128;
@@ -248,11 +262,13 @@ impl Interner {
 
     #[inline(always)]
     fn insert(&mut self, string: Str) -> Str {
-        *self.table.insert_unique(widen(string.short_hash()), string, |string| widen(string.short_hash())).get()
+        let entry = Interned { string, hash: string.short_hash() };
+        self.table.insert_unique(entry.wide_hash(), entry, Interned::wide_hash);
+        string
     }
 
     fn remove(&mut self, string: Str) {
-        if let Ok(entry) = self.table.find_entry(widen(string.short_hash()), |other| other.is(string)) {
+        if let Ok(entry) = self.table.find_entry(widen(string.short_hash()), |other| other.string.is(string)) {
             entry.remove();
         }
     }
@@ -262,7 +278,7 @@ impl Interner {
         const KEPT_ENTRIES: usize = 16 << 10;
         let wanted = (self.table.len() * 2).max(KEPT_ENTRIES);
         if self.table.capacity() > 4 * wanted {
-            self.table.shrink_to(wanted, |string| widen(string.short_hash()));
+            self.table.shrink_to(wanted, Interned::wide_hash);
         }
     }
 
@@ -400,8 +416,8 @@ impl Vm {
     #[inline(never)]
     fn intern_tiny(&mut self, tiny: Tiny) -> Str {
         let hash = self.strings.tiny_hasher.hash_one(tiny.bits | (tiny.len as u128) << 120) as u32;
-        if let Some(&string) = self.strings.table.find(widen(hash), |string| string.tiny() == Some(tiny)) {
-            return string;
+        if let Some(found) = self.strings.table.find(widen(hash), |entry| entry.string.tiny() == Some(tiny)) {
+            return found.string;
         }
         let string = self.new_inline_string(SizeClass::holding(2), tiny.len, hash);
         // SAFETY: the tail has two words.
@@ -412,10 +428,10 @@ impl Vm {
     #[inline(never)]
     fn intern_bytes(&mut self, bytes: &[u8]) -> Str {
         let hash = hash_bytes(bytes);
-        let found =
-            self.strings.table.find(widen(hash), |string| string.short_hash() == hash && bytes::same(string, bytes));
-        if let Some(&string) = found {
-            return string;
+        if let Some(found) =
+            self.strings.table.find(widen(hash), |entry| entry.hash == hash && bytes::same(entry.string.bytes(), bytes))
+        {
+            return found.string;
         }
         let string = self.inline_string(&[bytes], bytes.len(), hash);
         self.strings.insert(string)

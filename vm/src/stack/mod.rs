@@ -215,8 +215,13 @@ impl Vm {
     /// Makes `thread` the one whose stack the VM uses.
     #[inline(always)]
     pub(crate) fn load_thread(&mut self, thread: Thread) {
+        self.load_thread_with_top(thread, thread.state().top);
+    }
+
+    #[inline(always)]
+    pub(crate) fn load_thread_with_top(&mut self, thread: Thread, top: *mut Value) {
         let state = thread.state();
-        (self.thread, self.base, self.top, self.stack_limit) = (thread, state.base, state.top, state.limit());
+        (self.thread, self.base, self.top, self.stack_limit) = (thread, state.base, top, state.limit());
         self.poll.set_stack_limit(self.stack_limit);
     }
 

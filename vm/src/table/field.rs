@@ -165,6 +165,7 @@ impl Vm {
         shared.then(|| self.shape_with_key(shape, key))
     }
 
+    #[inline(always)]
     pub(super) fn change_family(&mut self, table: Table, family: Family) {
         if self.shapes[table.shape()].family != family {
             let shape = if table.has(Flag::Watched) {

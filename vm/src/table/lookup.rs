@@ -6,6 +6,8 @@ use super::{Dependent, Event, Flag, Meta, ShapeId, Shapes, Table};
 use crate::{Str, Value, Vm};
 
 const ENTRIES: usize = 1024;
+/// Resolving what is inherited is slow, so this many answers that collide all stay.
+const WAYS: usize = 4;
 /// In place of a slot. The other bits are the shape that adding the key leads to, or `ShapeId::NONE`.
 const NO_SLOT: u32 = 1 << 31;
 /// Longer chains are looked up each time.
@@ -114,7 +116,7 @@ impl Shapes {
 
 /// What indexing gives when the table itself has no value.
 #[derive(Clone, Copy, Debug)]
-#[repr(u8)]
+#[repr(u64)]
 pub enum Inherited {
     /// This constant, which may be nil.
     Value(Value),
@@ -168,26 +170,43 @@ impl Vm {
 
     /// What the cache knows that a table of this shape inherits.
     #[inline(always)]
-    pub(crate) fn known_inherited(&self, shape: ShapeId, key: Str) -> Option<Inherited> {
-        let entry = &self.shapes.cache.inherited[index(shape, key)];
-        (entry.key == key.address() && entry.shape == shape && entry.epoch == self.epoch).then_some(entry.inherited)
+    pub(crate) fn known_inherited(&self, shape: ShapeId, key: Str) -> Option<&Inherited> {
+        self.inherited_index(shape, key).map(|index| &self.shapes.cache.inherited[index].inherited)
     }
 
-    /// The constant that a table of this shape inherits, valid until the epoch changes. The tables that it inherits from
-    /// keep the key, which must therefore be one of a bounded number.
+    #[inline(always)]
+    fn inherited_index(&self, shape: ShapeId, key: Str) -> Option<usize> {
+        (0..WAYS).map(|way| index(shape, key) ^ way).find(|&index| {
+            let entry = &self.shapes.cache.inherited[index];
+            entry.key == key.address() && entry.shape == shape && entry.epoch == self.epoch
+        })
+    }
+
+    /// What a table of this shape inherits, valid until the epoch changes. The tables that it inherits from keep the key,
+    /// which must therefore be one of a bounded number.
+    #[inline(always)]
+    pub(crate) fn inherited(&mut self, shape: ShapeId, key: Str) -> &Inherited {
+        let index = self.inherited_index(shape, key).unwrap_or_else(|| self.fill_inherited(shape, key));
+        &self.shapes.cache.inherited[index].inherited
+    }
+
+    /// The same, if it is a constant.
     #[inline]
     pub(crate) fn cached_inherited(&mut self, shape: ShapeId, key: Str) -> Option<Value> {
-        match self.known_inherited(shape, key).unwrap_or_else(|| self.fill_inherited(shape, key)) {
+        match *self.inherited(shape, key) {
             Inherited::Value(value) => Some(value),
             _ => None,
         }
     }
 
     #[inline(never)]
-    pub(crate) fn fill_inherited(&mut self, shape: ShapeId, key: Str) -> Inherited {
+    fn fill_inherited(&mut self, shape: ShapeId, key: Str) -> usize {
         let inherited = self.resolve_inherited(shape, key, Dependent::Cache);
+        (1..WAYS)
+            .rev()
+            .for_each(|way| self.shapes.cache.inherited.swap(index(shape, key) ^ way, index(shape, key) ^ (way - 1)));
         self.shapes.cache.inherited[index(shape, key)] =
             InheritedEntry { key: key.address(), shape, epoch: self.epoch, inherited };
-        inherited
+        index(shape, key)
     }
 }

@@ -88,7 +88,8 @@ impl Vm {
     /// The field of the metatable of `value` for an event, or nil.
     #[inline]
     pub fn metamethod(&self, value: Value, event: Event) -> Value {
-        self.events_of(value).map_or(Value::NIL, |metatable| metatable.get_str(self, self.event_name(event)))
+        let Some(metatable) = self.events_of(value) else { return Value::NIL };
+        metatable.get_str(self, self.event_name(event))
     }
 
     /// Whether `metatable` is the real metatable of `value`.
@@ -112,9 +113,7 @@ impl Vm {
     pub fn set_metatable(&mut self, value: Value, metatable: Option<Table>) {
         let was_finalizable = match value.view() {
             View::Table(table) => {
-                let meta = metatable.map_or(Meta::None, |metatable| {
-                    if self.promote(metatable) { Meta::Shared(metatable) } else { Meta::PerObject }
-                });
+                let meta = metatable.map_or(Meta::None, |metatable| self.meta_for(table, metatable));
                 self.attach(table, metatable, meta);
                 !self.has_finalizer(value) || table.replace_flag(Flag::Finalizable)
             }
@@ -156,7 +155,7 @@ impl Vm {
         self.epoch += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     fn attach(&mut self, table: Table, metatable: Option<Table>, meta: Meta) {
         let family = Family { meta, ..self.shapes[table.shape()].family };
         if table.has(Flag::Watched) {
@@ -168,6 +167,23 @@ impl Vm {
             self.change_family(table, family);
         }
         table.data().metatable.set(metatable);
+    }
+
+    #[inline(always)]
+    fn meta_for(&mut self, table: Table, metatable: Table) -> Meta {
+        if metatable.has(Flag::Watched) {
+            return Meta::Shared(metatable);
+        }
+        let is_first_use = !metatable.has(Flag::WasMetatable);
+        if !self.promote(metatable) {
+            return Meta::PerObject;
+        }
+        // Class libraries give each class a metatable of its own, through which it is called.
+        let [call, index] = [Event::Call, Event::Index].map(|event| metatable.get_str(self, self.event_name(event)));
+        if is_first_use && !call.is_nil() && index != metatable.into() {
+            self.watch(table);
+        }
+        Meta::Shared(metatable)
     }
 
     /// Watches `table` if it looks like a class, and returns whether it is watched.

@@ -53,7 +53,7 @@ pub(crate) struct TableData {
     metatable: Cell<Option<Table>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u16)]
 pub enum Flag {
     OwnsSlots = 1,
@@ -70,6 +70,8 @@ pub enum Flag {
     IsShown = 128,
     /// Its array part starts with many nils, which `next` skips. See `drain.rs`.
     Draining = 256,
+    /// It is watched, and has neither `__len` nor `__newindex`.
+    LacksListEvents = 512,
 }
 
 impl TableData {
@@ -186,7 +188,7 @@ impl Table {
     pub fn get(self, vm: &Vm, key: Value) -> Value {
         match key.tag() {
             Tag::Int => self.get_int(key.payload() as i64),
-            Tag::Str => key.as_str().map_or(Value::NIL, |key| self.get_str(vm, key)),
+            Tag::Str if let Some(key) = key.as_str() => self.get_str(vm, key),
             _ => self.get_other(key),
         }
     }
@@ -196,7 +198,7 @@ impl Table {
         if (index as u64) < self.array_end().into() {
             return self.element(index as u32);
         }
-        self.hash().map_or(Value::NIL, |hash| hash.get(index.into()))
+        if let Some(hash) = self.hash() { hash.get(index.into()) } else { Value::NIL }
     }
 
     #[inline(always)]

@@ -276,7 +276,7 @@ impl Vm {
     }
 
     /// The shared shape that has the keys of `shape` and this family.
-    #[inline]
+    #[inline(always)]
     pub fn shape_in_family(&mut self, shape: ShapeId, family: Family) -> ShapeId {
         if self.shapes[shape].family == family {
             return shape;

@@ -11,6 +11,13 @@ use crate::compiled::CodeId;
 use crate::{Str, Value, Vm};
 
 const CHANGES_UNTIL_VOLATILE: u8 = 3;
+/// The flags that a watched table has until it gets these keys.
+const ABSENCES: [(Event, Flag); 4] = [
+    (Event::Eq, Flag::LacksEq),
+    (Event::Metatable, Flag::IsShown),
+    (Event::Len, Flag::LacksListEvents),
+    (Event::NewIndex, Flag::LacksListEvents),
+];
 
 /// Who relies on an answer.
 #[derive(Clone, Copy)]
@@ -53,10 +60,14 @@ impl Vm {
                 Private { owner: table, keys: keys.collect(), template: None, metatable_watchers: Watchers::default() };
             table.data().shape.set(self.add_private_shape(shape.keys.clone(), shape.family, Box::new(private)));
             table.set_flag(Flag::Watched, true);
-            let is_hidden =
-                table.has(Flag::Template) || !table.get_str(self, self.event_name(Event::Metatable)).is_nil();
-            table.set_flag(Flag::IsShown, !is_hidden);
-            table.set_flag(Flag::LacksEq, table.get_str(self, self.event_name(Event::Eq)).is_nil());
+            ABSENCES
+                .iter()
+                .for_each(|&(_, flag)| table.set_flag(flag, !(flag == Flag::IsShown && table.has(Flag::Template))));
+            for (event, flag) in ABSENCES {
+                if !table.get_str(self, self.event_name(event)).is_nil() {
+                    table.set_flag(flag, false);
+                }
+            }
             table = table.get_str(self, self.event_name(Event::Index)).as_table().unwrap_or(table);
         }
     }
@@ -100,7 +111,7 @@ impl Vm {
         if key.is(self.event_name(Event::Index)) {
             value.as_table().inspect(|&target| self.watch(target));
         }
-        for (event, flag) in [(Event::Eq, Flag::LacksEq), (Event::Metatable, Flag::IsShown)] {
+        for (event, flag) in ABSENCES {
             if key.is(self.event_name(event)) {
                 table.set_flag(flag, false);
             }

@@ -20,7 +20,7 @@ impl Builder<'_> {
         Some(())
     }
 
-    pub(super) fn assert(&mut self, args: &List) -> Option<()> {
+    pub(in crate::build) fn assert(&mut self, args: &List) -> Option<()> {
         // The rest of an open list would have to move down a slot.
         (self.may_guess() && (args.rest.is_none() || self.wanted_results() != Results::All)).then_some(())?;
         let mut results = args.clone();
@@ -70,13 +70,15 @@ impl Builder<'_> {
         self.deliver_typed(Tag::Str, name)
     }
 
+    /// Makes sure that strings or numbers with these tags have no `__tostring`.
+    pub(super) fn expect_plain_text(&mut self, tags: TagSet) -> Option<()> {
+        let metatables: Vec<_> = tags.iter().filter_map(|tag| self.expect_type_metatable(tag)).collect();
+        metatables.into_iter().all(|metatable| self.lacks(metatable, Event::ToString)).then_some(())
+    }
+
     pub(super) fn stringify(&mut self, value: Lua) -> Option<()> {
         let likely = self.likely_argument(value, 0, TagSet::NUMBER.with(Tag::Str)).filter(|_| self.may_guess())?;
-        for metatable in likely.iter().filter_map(|tag| self.expect_type_metatable(tag)).collect::<Vec<_>>() {
-            self.vm
-                .constant_field(metatable, self.vm.event_name(Event::ToString), self.dependent())
-                .filter(|handler| handler.is_nil())?;
-        }
+        self.expect_plain_text(likely)?;
         let value = self.expect_tags(value, likely);
         let args = [self.packed_tags(&[value]), self.word_of(value)];
         let string = if value.is(Tag::Str) { value.payload } else { self.fallible_helper(Helper::PlainString, &args) };

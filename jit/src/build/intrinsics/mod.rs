@@ -1,6 +1,6 @@
 //! Library functions that need no call. Each handles its common arguments, and leaves to the interpreter for the rest.
 //!
-//! One that returns `None` has emitted nothing but guards, and the function is called after all.
+//! One that returns `None` has changed nothing on the path that it leaves, where the function is called after all.
 
 mod basic;
 mod math;
@@ -49,6 +49,7 @@ impl Builder<'_> {
             (StringFind | StringMatch, &[subject, pattern, ref rest @ ..]) => {
                 self.string_search(intrinsic, subject, pattern, rest)
             }
+            (StringFormat, &[format, ref args @ ..]) => self.string_format(format, args),
             (StringChar, &[code]) => self.string_char(code),
             (StringSub, &[string, start, ref end @ ..]) => self.string_sub(string, start, end.first().copied()),
             (TableInsert, &[table, value]) => self.table_insert(table, value),

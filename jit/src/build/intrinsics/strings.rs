@@ -50,11 +50,66 @@ impl Builder<'_> {
             [] => self.constant(1),
             [position] => position,
             [first, last] if first.is_same_as(last) => first,
+            [first, last] => return self.string_bytes(string, first, last),
             _ => return None,
         };
         let (string, position) = (self.argument(string, 0, Tag::Str)?, self.int_argument(position, 1)?);
         let byte = self.byte_at(string, position, |this| this.deliver(List::default()));
         self.deliver_typed(Tag::Int, byte)
+    }
+
+    /// Takes the range to be inside the string, and as long as what uses the results suggests.
+    fn string_bytes(&mut self, string: Lua, first: Lua, last: Lua) -> Option<()> {
+        let count = self.usual_result_count().filter(|count| (1..=16).contains(count) && self.may_guess())?;
+        let (string, first, last) =
+            (self.argument(string, 0, Tag::Str)?, self.int_argument(first, 1)?, self.int_argument(last, 2)?);
+        let (length, offset, expected) = (
+            self.string_length(string),
+            self.int_op_with(IntOp::Sub, first, 1),
+            self.int_op_with(IntOp::Add, first, count - 1),
+        );
+        let checks = [
+            Check::new(Test::Eq, last, expected),
+            Check::new(Test::Below, offset, length),
+            !Check::new(Test::Below, length, last),
+        ];
+        let others = checks.into_iter().filter_map(|check| self.fork(check)).collect();
+        let (bytes, mut results) = (self.bytes_of(string), List::default());
+        for index in 0..count as i32 {
+            let byte = self.load(Place::field(index, Width::U8, Heaps::NONE).indexed(1), &[bytes, offset]);
+            results.values.push(self.typed(Tag::Int, byte));
+        }
+        self.deliver(results);
+        self.join_forks(others);
+        None
+    }
+
+    /// A format of nothing but `%s` and `%d` is a concatenation.
+    pub(super) fn string_format(&mut self, format: Lua, args: &[Lua]) -> Option<()> {
+        let format = self.as_constant(format)?.as_str().filter(|_| self.may_guess())?;
+        let mut stretches = format.bytes().split(|&byte| byte == b'%');
+        let (head, stretches): (_, Vec<_>) = (stretches.next()?, stretches.collect());
+        let takes = |(position, stretch): (usize, &&[u8])| {
+            let tags = match stretch.first()? {
+                b's' => TagSet::NUMBER.with(Tag::Str),
+                b'd' => TagSet::of(Tag::Int),
+                _ => return None,
+            };
+            self.likely_argument(*args.get(position)?, position + 1, tags)
+        };
+        let likely: Vec<_> = stretches.iter().enumerate().map(takes).collect::<Option<_>>()?;
+        self.expect_plain_text(likely.iter().copied().reduce(TagSet::union)?)?;
+        let mut parts = Vec::new();
+        for (index, literal) in [head].into_iter().chain(stretches.iter().map(|stretch| &stretch[1..])).enumerate() {
+            if !literal.is_empty() {
+                let literal = self.vm.string(literal).ok()?;
+                parts.push(self.constant(literal));
+            }
+            parts.extend(likely.get(index).map(|&tags| self.expect_tags(args[index], tags)));
+        }
+        let operands = self.pass_pieces(&parts);
+        let string = self.fallible_helper(Helper::Concat, &operands);
+        self.deliver_typed(Tag::Str, string)
     }
 
     pub(super) fn string_search(

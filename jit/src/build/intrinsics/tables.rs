@@ -1,10 +1,10 @@
-//! The `table` library, on tables that have no metatable.
+//! The `table` library, on tables whose metatables play no part.
 
 use mihir_vm::{ShapeId, TableLayout, Tag, TagSet, Value};
 
 use crate::build::Builder;
 use crate::build::value::{List, Lua};
-use crate::helpers::Helper;
+use crate::helpers::{Helper, REFUSED};
 use crate::ir::{IntOp, Results};
 
 impl Builder<'_> {
@@ -14,8 +14,16 @@ impl Builder<'_> {
         Some(table)
     }
 
+    /// A table that may have a class, if that has no say in its length or its stores.
+    fn list_argument(&mut self, table: Lua) -> Option<Lua> {
+        let table = self.argument(table, 0, Tag::Table).filter(|_| self.may_guess())?;
+        let is_raw = self.is_raw_list(table);
+        self.guard(is_raw, "metatable");
+        Some(table)
+    }
+
     pub(super) fn table_insert(&mut self, table: Lua, value: Lua) -> Option<()> {
-        let table = self.plain_table_argument(table)?;
+        let table = self.list_argument(table)?;
         let length = self.border(table);
         let index = self.int_op_with(IntOp::Add, length, 1);
         let key = self.typed(Tag::Int, index);
@@ -27,9 +35,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn table_remove(&mut self, table: Lua) -> Option<()> {
-        let table = self.plain_table_argument(table)?;
+        let table = self.list_argument(table)?;
         let table = self.word_of(table);
         let last = self.value_helper(Helper::Pop, &[table]);
+        let is_refused = self.equals(last.tag, REFUSED as i64);
+        self.guard(!is_refused, "refused");
         self.deliver_one(last);
         Some(())
     }
@@ -81,7 +91,7 @@ impl Builder<'_> {
     }
 
     /// How many results the call is likely to have, going by what uses them.
-    fn usual_result_count(&self) -> Option<i64> {
+    pub(super) fn usual_result_count(&self) -> Option<i64> {
         match self.wanted_results() {
             Results::Fixed(count) => Some(count.into()),
             Results::All => self.usual_open_length().map(i64::from),
