@@ -233,7 +233,7 @@ impl Arena {
         vm.gc.step_credit = 0;
         vm.gc.has_resurrected = !vm.gc.to_finalize.is_empty();
         vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(MIN_CYCLE_BYTES));
-        vm.strings.shrink();
+        vm.strings.after_sweep();
         vm.pace();
     }
 

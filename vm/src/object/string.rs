@@ -226,6 +226,8 @@ fn widen(hash: u32) -> u64 {
 pub(crate) struct Interner {
     table: HashTable<Interned>,
     tiny_hasher: RandomState,
+    /// The tiny strings that were asked for last, until the next collection. Finding one here takes a third of the time.
+    recent: Box<[(u128, Option<Str>); RECENT_SLOTS]>,
     single_bytes: [Option<Str>; 256],
     /// A cache by address for [`Vm::static_name`].
     static_names: [Option<(&'static str, Str)>; STATIC_NAME_SLOTS],
@@ -248,12 +250,14 @@ impl Interned {
 }
 
 const STATIC_NAME_SLOTS: usize = 128;
+const RECENT_SLOTS: usize = 256;
 
 impl Interner {
     pub(crate) fn new() -> Self {
         Self {
             table: HashTable::with_capacity(800),
             tiny_hasher: RandomState::default(),
+            recent: Box::new([(0, None); RECENT_SLOTS]),
             single_bytes: [None; 256],
             static_names: [None; STATIC_NAME_SLOTS],
             c_names: [None; STATIC_NAME_SLOTS],
@@ -273,7 +277,8 @@ impl Interner {
         }
     }
 
-    pub(crate) fn shrink(&mut self) {
+    pub(crate) fn after_sweep(&mut self) {
+        self.recent.fill((0, None));
         // The next cycle may well make as many strings as this one freed.
         const KEPT_ENTRIES: usize = 16 << 10;
         let wanted = (self.table.len() * 2).max(KEPT_ENTRIES);
@@ -413,9 +418,22 @@ impl Vm {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn intern_tiny(&mut self, tiny: Tiny) -> Str {
-        let hash = self.strings.tiny_hasher.hash_one(tiny.bits | (tiny.len as u128) << 120) as u32;
+        let key = tiny.bits | (tiny.len as u128) << 120;
+        let slot = ((key as u64 ^ (key >> 64) as u64).wrapping_mul(crate::HashPart::MULTIPLIER)
+            >> (64 - RECENT_SLOTS.ilog2())) as usize;
+        if let (true, Some(string)) = (self.strings.recent[slot].0 == key, self.strings.recent[slot].1) {
+            return string;
+        }
+        let string = self.find_or_make_tiny(tiny, key);
+        self.strings.recent[slot] = (key, Some(string));
+        string
+    }
+
+    #[inline(never)]
+    fn find_or_make_tiny(&mut self, tiny: Tiny, key: u128) -> Str {
+        let hash = self.strings.tiny_hasher.hash_one(key) as u32;
         if let Some(found) = self.strings.table.find(widen(hash), |entry| entry.string.tiny() == Some(tiny)) {
             return found.string;
         }
