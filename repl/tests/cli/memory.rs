@@ -19,6 +19,18 @@ fn limited(mode: &str, program: &str) -> Command {
 }
 
 #[test]
+fn a_few_survivors_of_each_size_hold_on_to_many_pages() {
+    survives(
+        "local kept = {}
+         for length = 20, 180, 16 do
+           local all = {}
+           for i = 1, 8e7 // (length + 100) do all[i] = ('x'):rep(length) .. i end
+           for i = 1, #all, 16000 // (length + 40) do kept[#kept + 1] = all[i] end
+         end",
+    );
+}
+
+#[test]
 fn keeping_more_after_each_error() {
     let program = "local list for _ = 1, 20 do pcall(function() while true do list = { list } end end) end \
                    list = nil collectgarbage() print(#('x'):rep(1e6))";

@@ -116,6 +116,10 @@ impl Blocks {
         }
     }
 
+    pub(super) fn mapped_bytes(&self) -> usize {
+        self.pages.mapped_bytes()
+    }
+
     /// Makes what a sweep has freed available, and lets the system have what goes beyond `spare_bytes`.
     pub(super) fn reclaim(&mut self, spare_bytes: usize) {
         for (index, &bytes) in BLOCK_BYTES.iter().enumerate() {

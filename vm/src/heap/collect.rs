@@ -94,6 +94,15 @@ pub(super) fn process_limit() -> usize {
     (address_space_bytes().saturating_sub(16 << 20) / 3).min(physical / 4 * 3)
 }
 
+impl super::Heap {
+    /// A few live blocks can hold on to many pages, which are of no use for other sizes. What they hold beyond the
+    /// room that is kept for garbage anyway comes off the limit.
+    fn update_limit(&mut self) {
+        let stranded = self.blocks.mapped_bytes().saturating_sub(self.live_bytes + self.process_limit);
+        self.limit = self.chosen_limit.min(self.process_limit.saturating_sub(stranded));
+    }
+}
+
 impl Vm {
     pub fn gc_settings(&self) -> GcSettings {
         self.gc.settings
@@ -106,7 +115,8 @@ impl Vm {
 
     /// Makes `not enough memory` the result of keeping more than `bytes` alive.
     pub fn set_memory_limit(&mut self, bytes: usize) {
-        self.heap.limit = bytes.min(process_limit());
+        self.heap.chosen_limit = bytes;
+        self.heap.update_limit();
         self.pace();
     }
 
@@ -155,8 +165,10 @@ unsafe impl<'gc> Collect<'gc> for Roots {
     }
 }
 
+type Objects = gc_arena::Arena<Rootable![Roots]>;
+
 pub(crate) struct Arena {
-    arena: ManuallyDrop<gc_arena::Arena<Rootable![Roots]>>,
+    arena: ManuallyDrop<Objects>,
 }
 
 /// What the thread was collecting before. A userdata that is being swept may own another state, and drop it.
@@ -233,6 +245,7 @@ impl Arena {
         vm.gc.step_credit = 0;
         vm.gc.has_resurrected = !vm.gc.to_finalize.is_empty();
         vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(MIN_CYCLE_BYTES));
+        vm.heap.update_limit();
         vm.strings.after_sweep();
         vm.pace();
     }

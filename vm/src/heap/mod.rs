@@ -242,7 +242,10 @@ pub(crate) struct Heap {
     threshold: usize,
     /// `bytes` at the end of the last collection.
     live_bytes: usize,
+    /// The least of `chosen_limit` and what the process has room for.
     limit: usize,
+    chosen_limit: usize,
+    process_limit: usize,
     pools: pool::Pools,
     blocks: Blocks,
     not_send: PhantomData<*const ()>,
@@ -250,12 +253,15 @@ pub(crate) struct Heap {
 
 impl Heap {
     pub(crate) fn new() -> Self {
+        let process_limit = collect::process_limit();
         Self {
             arena: std::ptr::null(),
             bytes: 0,
             threshold: collect::MIN_CYCLE_BYTES,
             live_bytes: 0,
-            limit: collect::process_limit(),
+            limit: process_limit,
+            chosen_limit: usize::MAX,
+            process_limit,
             pools: pool::Pools::default(),
             blocks: Blocks::new(),
             not_send: PhantomData,

@@ -80,7 +80,10 @@ impl Chunk {
             }
             let before = CHUNK_BYTES - wide.addr() % CHUNK_BYTES;
             libc::munmap(wide, before);
-            libc::munmap(wide.byte_add(before + CHUNK_BYTES), CHUNK_BYTES - before);
+            // Unmapping nothing would set `errno`, which a C function that allocates may be about to read.
+            if before < CHUNK_BYTES {
+                libc::munmap(wide.byte_add(before + CHUNK_BYTES), CHUNK_BYTES - before);
+            }
             Some(Self { start: NonNull::new(wide.byte_add(before).cast())?, unused: ALL_PAGES, resident: 0 })
         }
     }
@@ -92,6 +95,10 @@ impl Chunk {
 
     /// Lets the system have the memory of the unused pages.
     fn purge(&mut self) {
+        // SAFETY: this only returns a number. The system would clear the rest of a larger page of its own too.
+        if unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize > PAGE_BYTES {
+            return;
+        }
         for index in set_bits(self.unused & self.resident) {
             // SAFETY: the page is in this chunk, and holds no blocks.
             unsafe { libc::madvise(self.page(index).start().cast(), PAGE_BYTES, libc::MADV_DONTNEED) };
@@ -136,6 +143,10 @@ impl Pages {
         let page = chunk.page(index);
         page.divide(block_bytes);
         Some(page)
+    }
+
+    pub(super) fn mapped_bytes(&self) -> usize {
+        self.chunks.len() * CHUNK_BYTES
     }
 
     /// Takes back the pages that a sweep has emptied, and gives `reuse` those that have some room, lowest first. About
