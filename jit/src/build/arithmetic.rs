@@ -65,6 +65,11 @@ impl Builder<'_> {
             let (lhs, rhs) = (self.exact_int_of(lhs), self.exact_int_of(rhs));
             return self.complete_ints(op, lhs, rhs);
         }
+        self.split_lanes([lhs, rhs], |this, lhs, rhs| this.arith_on_numbers(op, lhs, rhs));
+        self.arith_on_numbers(op, lhs, rhs);
+    }
+
+    fn arith_on_numbers(&mut self, op: ArithOp, lhs: Lua, rhs: Lua) {
         if !matches!(op, ArithOp::Div | ArithOp::Pow) {
             self.split_off_ints(lhs, rhs, |this, lhs, rhs| this.complete_ints(op, lhs, rhs));
         }

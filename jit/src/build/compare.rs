@@ -39,6 +39,11 @@ impl Builder<'_> {
     }
 
     fn compare_numbers(&mut self, op: CompareOp, lhs: Lua, rhs: Lua) {
+        self.split_lanes([lhs, rhs], |this, lhs, rhs| this.compare_in_lane(op, lhs, rhs));
+        self.compare_in_lane(op, lhs, rhs);
+    }
+
+    fn compare_in_lane(&mut self, op: CompareOp, lhs: Lua, rhs: Lua) {
         self.split_off_ints(lhs, rhs, |this, lhs, rhs| this.complete_comparison(int_check(op, lhs, rhs)));
         if (lhs.may_be(Tag::Int) || rhs.may_be(Tag::Int)) && !self.may_guess() {
             return self.operate_in_vm(Operation::Compare(op), &[lhs, rhs]);

@@ -102,6 +102,7 @@ impl Builder<'_> {
         let mut paths = std::mem::take(&mut self.frame_mut().waiting[position]);
         let layout = self.layout();
         self.set_pc(layout.order[position]);
+        self.settle_lanes(&mut paths);
         // A test of what each path knows is then no test at all, and a return need not make its objects agree.
         let stays_apart = paths.len() <= MAX_SEPARATE_PATHS
             && match layout.instr_at(position) {
@@ -118,11 +119,11 @@ impl Builder<'_> {
                 _ => false,
             };
         while let Some(first) = paths.first() {
-            let open = first.open;
+            let kind = (first.open, first.is_mixed);
             match paths.len() {
                 1 => _ = self.resume(paths.pop()),
                 _ if stays_apart => _ = self.resume(Some(paths.remove(0))),
-                _ => self.merge(paths.extract_if(.., |path| path.open == open).collect()),
+                _ => self.merge(paths.extract_if(.., |path| (path.open, path.is_mixed) == kind).collect()),
             }
             self.built_instructions += 1;
             if self.is_reached(self.pc()) {
@@ -193,6 +194,7 @@ impl Builder<'_> {
         let paths = std::mem::take(&mut self.frame_mut().waiting[header]);
         self.set_pc(self.layout().order[header]);
         self.merge(paths);
+        self.path.iter_mut().for_each(|path| path.is_mixed = false);
         self.resume(None)
     }
 

@@ -82,7 +82,16 @@ impl Builder<'_> {
         })
     }
 
+    /// Has `access` deal with an integer where a key is likely to be either kind of number, and goes on with the rest.
+    fn split_off_int_key(&mut self, key: Lua, access: impl FnOnce(&mut Self, Lua)) -> Lua {
+        if self.likely_tags(key, self.feedback().rhs) != TagSet::NUMBER {
+            return key;
+        }
+        self.narrow_or(key, TagSet::ALL.without(Tag::Int), access)
+    }
+
     pub(super) fn index_by_value(&mut self, receiver: Lua, key: Lua) {
+        let key = self.split_off_int_key(key, |this, index| this.index_by_value(receiver, index));
         let likely = self.likely_tags(receiver, self.feedback().lhs);
         if let Some(kind) = array_kind(likely).filter(|_| !self.feedback().has(Seen::ExitedAgain)) {
             let (place, operands) = self.typed_element(receiver, kind, key);
@@ -209,6 +218,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn set_by_value(&mut self, receiver: Lua, key: Lua, value: Lua) {
+        let key = self.split_off_int_key(key, |this, index| this.set_by_value(receiver, index, value));
         let feedback = self.feedback();
         let likely = self.likely_tags(receiver, feedback.lhs);
         if let Some(kind) =

@@ -20,6 +20,7 @@ mod inlining;
 mod instruction;
 mod intrinsics;
 mod keys;
+mod lanes;
 mod layout;
 mod loops;
 mod merge;

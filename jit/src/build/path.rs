@@ -28,6 +28,8 @@ pub struct Path {
     pub snapshot: Option<StateId>,
     /// Whether the current instruction has had a side effect, so that a state from before it must not outlast it.
     pub has_acted: bool,
+    /// Whether it has met an integer where there may have been a float. See `lanes.rs`.
+    pub is_mixed: bool,
 }
 
 /// The open list that the next instruction takes.
@@ -104,6 +106,7 @@ impl Path {
             open: None,
             snapshot: None,
             has_acted: false,
+            is_mixed: false,
         }
     }
 

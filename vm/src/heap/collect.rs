@@ -15,6 +15,8 @@ use crate::{Thread, Value, Vm};
 /// goes through all feedback.
 pub(super) const MIN_CYCLE_BYTES: usize = 1536 << 10;
 
+const MAX_STEADY_EXTRA_BYTES: usize = 32 << 20;
+
 /// What `collectgarbage` reports as the mode. Both run whole cycles; they differ in what a step means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GcMode {
@@ -34,6 +36,15 @@ pub struct GcSettings {
     pub step_multiplier: u32,
 }
 
+/// How what the last cycle left compares with what the one before did.
+#[derive(Clone, Copy)]
+enum Trend {
+    Growing,
+    Steady,
+    /// It includes objects to be finalized.
+    Finalizing,
+}
+
 pub(crate) struct Collector {
     pub(crate) settings: GcSettings,
     pub(super) weak: WeakTables,
@@ -49,8 +60,7 @@ pub(crate) struct Collector {
     pub(crate) changed_tables: bool,
     /// Memory has just run out, so the next cycle leaves the program time to let go of some.
     pub(crate) is_recovering: bool,
-    /// Whether what the last cycle left includes objects to be finalized.
-    has_resurrected: bool,
+    trend: Trend,
     step_credit: usize,
 }
 
@@ -72,7 +82,7 @@ impl Collector {
             capturing_threads: Vec::new(),
             changed_tables: false,
             is_recovering: false,
-            has_resurrected: false,
+            trend: Trend::Growing,
             step_credit: 0,
         }
     }
@@ -142,8 +152,13 @@ impl Vm {
         let (room, settings, heap) = (self.memory_room(), self.gc.settings, &mut self.heap);
         // Cycles are whole, so a pause under 150 would make their cost quadratic.
         let growth = (heap.live_bytes / 100).saturating_mul(settings.pause.max(150) as usize - 100);
-        // What waits for its finalizer is garbage, and would otherwise let each cycle make more than the last.
-        let growth = if self.gc.has_resurrected { growth.min(heap.live_bytes / 4 * 3) } else { growth };
+        let growth = match self.gc.trend {
+            // What waits for its finalizer is garbage, and would otherwise let each cycle make more than the last.
+            Trend::Finalizing => growth.min(heap.live_bytes / 4 * 3),
+            Trend::Growing => growth,
+            // Marking the same objects again is worth putting off.
+            Trend::Steady => growth.saturating_add((growth / 2).min(MAX_STEADY_EXTRA_BYTES)),
+        };
         heap.threshold = match settings {
             GcSettings { running: false, .. } => heap.live_bytes + room,
             _ if self.gc.in_finalizer => heap.live_bytes + room,
@@ -241,9 +256,13 @@ impl Arena {
 
         self.arena.finish_cycle();
         vm.heap.bytes -= sweep.end() + vm.shapes.take_freed_bytes();
+        vm.gc.trend = match vm.heap.bytes {
+            _ if !vm.gc.to_finalize.is_empty() => Trend::Finalizing,
+            bytes if bytes > vm.heap.live_bytes + vm.heap.live_bytes / 4 => Trend::Growing,
+            _ => Trend::Steady,
+        };
         vm.heap.live_bytes = vm.heap.bytes;
         vm.gc.step_credit = 0;
-        vm.gc.has_resurrected = !vm.gc.to_finalize.is_empty();
         vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(MIN_CYCLE_BYTES));
         vm.heap.update_limit();
         vm.strings.after_sweep();

@@ -355,6 +355,23 @@ impl Vm {
     }
 
     /// # Safety
+    /// `buffer` must have come from [`Vm::allocate_buffer`] with `bytes`, which is less than `new_bytes` and too large
+    /// for a block. It is gone unless this fails.
+    pub(crate) unsafe fn grow_buffer(
+        &mut self,
+        buffer: *mut u8,
+        bytes: usize,
+        new_bytes: usize,
+    ) -> Result<NonNull<u8>, Raised> {
+        self.check_memory(new_bytes)?;
+        // SAFETY: the caller's promise.
+        let grown = unsafe { alloc::realloc(buffer, buffer_layout(bytes), new_bytes) };
+        let grown = NonNull::new(grown).ok_or_else(|| self.out_of_memory())?;
+        self.count_bytes(new_bytes - bytes);
+        Ok(grown)
+    }
+
+    /// # Safety
     /// `buffer` must have come from [`Vm::allocate_buffer`] with this size.
     #[inline]
     pub(crate) unsafe fn free_buffer(&mut self, buffer: *mut u8, bytes: usize) {

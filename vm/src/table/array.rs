@@ -9,6 +9,8 @@ const MAX_CAPACITY: u32 = 1 << 31;
 
 /// From this size on, an array that would grow moves to the hash part if it is mostly nil, as a queue's becomes.
 const SPARSE_CHECK_CAPACITY: u32 = 1024;
+/// From this size on, touching new pages costs more than moving the elements twice would.
+const MIN_BYTES_GROWN_IN_PLACE: usize = 256 << 10;
 
 pub(super) const fn tag_bytes(capacity: u32) -> usize {
     (capacity as usize).next_multiple_of(8)
@@ -207,17 +209,25 @@ impl Table {
         if capacity > MAX_CAPACITY {
             return Err(vm.out_of_memory());
         }
-        let buffer = vm.allocate_buffer(array_bytes(capacity))?;
-        let (old, tags, end) = (self.array_buffer(), self.array_tags(), self.array_end() as usize);
+        let (old_tag_bytes, end) = (tag_bytes(self.array_capacity()), self.array_end() as usize);
+        let old = self.array_buffer();
         // SAFETY: the new buffer holds at least `end` elements, and the old one is not used again.
         unsafe {
-            let payloads = buffer.as_ptr().add(tag_bytes(capacity)).cast::<u64>();
+            let (buffer, source, to_free) =
+                match old.filter(|&(_, bytes)| bytes >= MIN_BYTES_GROWN_IN_PLACE && capacity > self.array_capacity()) {
+                    Some((buffer, bytes)) => {
+                        let buffer = vm.grow_buffer(buffer, bytes, array_bytes(capacity))?.as_ptr();
+                        (buffer, buffer.add(old_tag_bytes), None)
+                    }
+                    None => (vm.allocate_buffer(array_bytes(capacity))?.as_ptr(), self.data().array.get().cast(), old),
+                };
+            let payloads = buffer.add(tag_bytes(capacity));
             if end > 0 {
-                payloads.copy_from_nonoverlapping(self.data().array.get(), end);
-                payloads.cast::<Tag>().sub(end).copy_from_nonoverlapping(tags.as_ptr(), end);
+                // The tags lie just below the payloads.
+                payloads.sub(end).copy_from(source.sub(end), end * 9);
             }
-            self.data().array.set(payloads);
-            old.inspect(|&(buffer, bytes)| vm.free_buffer(buffer, bytes));
+            self.data().array.set(payloads.cast());
+            to_free.inspect(|&(buffer, bytes)| vm.free_buffer(buffer, bytes));
         }
         self.data().array_capacity.set(capacity);
         self.set_flag(Flag::OwnsArray, true);
