@@ -128,6 +128,7 @@ impl<T: Object, const WORDS: usize> Allocation<T, WORDS> {
 impl<T: Object, const WORDS: usize> Drop for Allocation<T, WORDS> {
     #[inline]
     fn drop(&mut self) {
+        fetch_ahead(NonNull::from(&*self));
         note_freed(Self::BYTES);
         // SAFETY: only the sweep drops objects, and with no `GcWeak` in use it frees each one straight afterwards.
         unsafe {
@@ -137,6 +138,16 @@ impl<T: Object, const WORDS: usize> Drop for Allocation<T, WORDS> {
             }
         }
     }
+}
+
+/// Marking mostly goes from newer objects to older ones, and sweeping always does. Both thus go down through memory.
+#[inline(always)]
+fn fetch_ahead<T>(object: NonNull<T>) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(object.as_ptr().wrapping_byte_sub(2048).cast(), std::arch::x86_64::_MM_HINT_T0)
+    };
 }
 
 const ARENA_HEADER_BYTES: usize = 16;

@@ -34,15 +34,7 @@ impl<'a, 'gc, C: Trace<'gc>> Marker<'a, C> {
 
     #[inline(always)]
     pub(super) fn trace_object<T: Object>(object: NonNull<T>, tracer: &'a mut C) {
-        // Marking mostly goes from newer objects to older ones, and so down through memory.
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch(
-                object.as_ptr().wrapping_byte_sub(1024).cast(),
-                std::arch::x86_64::_MM_HINT_T0,
-            )
-        };
+        super::fetch_ahead(object);
         let mut marker = Self::new(tracer);
         if !marker.vm.gc.weak.waiting.is_empty() {
             marker.release_waiting(object.cast());
