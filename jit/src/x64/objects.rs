@@ -122,7 +122,10 @@ impl<'a> Emitter<'a> {
         let (hash, tag, key) = (register(args[0]), args[1], register(args[2]));
         x64!(self.asm; test Rq(hash), Rq(hash); jz BYTE >missing);
         if is_string {
-            x64!(self.asm; mov eax, [BYTE Rq(key) + Str::HASH_OFFSET as i8]);
+            x64!(self.asm
+                ; cmp BYTE [BYTE Rq(key) + Str::MAY_BE_HASHED_OFFSET as i8], 0; je BYTE >missing
+                ; mov eax, [BYTE Rq(key) + Str::HASH_OFFSET as i8]
+            );
         } else {
             self.load_bits(RAX, HashPart::MULTIPLIER);
             x64!(self.asm; imul rax, Rq(key); mov rcx, rax; shr rcx, 32; xor rax, rcx; mov rcx, QWORD HashPart::MULTIPLIER as i64; imul rax, rcx; shr rax, 32);

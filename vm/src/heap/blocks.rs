@@ -76,6 +76,7 @@ impl Blocks {
         let class = &mut self.classes[index];
         let block = class.first.wrapping_add(class.at_hand.trailing_zeros() as usize * BLOCK_BYTES[index]);
         class.at_hand &= class.at_hand - 1;
+        super::prefetch(block, super::AHEAD_BYTES);
 
         block
     }

@@ -128,7 +128,7 @@ impl<T: Object, const WORDS: usize> Allocation<T, WORDS> {
 impl<T: Object, const WORDS: usize> Drop for Allocation<T, WORDS> {
     #[inline]
     fn drop(&mut self) {
-        fetch_ahead(NonNull::from(&*self));
+        prefetch(self, -AHEAD_BYTES);
         note_freed(Self::BYTES);
         // SAFETY: only the sweep drops objects, and with no `GcWeak` in use it frees each one straight afterwards.
         unsafe {
@@ -140,13 +140,15 @@ impl<T: Object, const WORDS: usize> Drop for Allocation<T, WORDS> {
     }
 }
 
-/// Marking mostly goes from newer objects to older ones, and sweeping always does. Both thus go down through memory.
+/// Allocation goes up through memory. Sweeping goes from newer objects to older ones, and so down, as marking mostly does.
+const AHEAD_BYTES: isize = 2048;
+
 #[inline(always)]
-fn fetch_ahead<T>(object: NonNull<T>) {
+fn prefetch<T>(object: *const T, offset: isize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults.
     unsafe {
-        std::arch::x86_64::_mm_prefetch(object.as_ptr().wrapping_byte_sub(2048).cast(), std::arch::x86_64::_MM_HINT_T0)
+        std::arch::x86_64::_mm_prefetch(object.wrapping_byte_offset(offset).cast(), std::arch::x86_64::_MM_HINT_T0)
     };
 }
 

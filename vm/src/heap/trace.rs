@@ -34,7 +34,7 @@ impl<'a, 'gc, C: Trace<'gc>> Marker<'a, C> {
 
     #[inline(always)]
     pub(super) fn trace_object<T: Object>(object: NonNull<T>, tracer: &'a mut C) {
-        super::fetch_ahead(object);
+        super::prefetch(object.as_ptr(), -super::AHEAD_BYTES);
         let mut marker = Self::new(tracer);
         if !marker.vm.gc.weak.waiting.is_empty() {
             marker.release_waiting(object.cast());

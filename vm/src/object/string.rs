@@ -33,6 +33,20 @@ pub(crate) struct StrData {
     len: usize,
     /// Computed on demand for a long string, where 0 means not yet.
     hash: Cell<u32>,
+    /// False for a short string that no hash part has had as a key, which saves a new one a search through cold memory.
+    may_be_hashed: Cell<bool>,
+}
+
+impl StrData {
+    #[inline(always)]
+    fn new(bytes: *const u8, len: usize, hash: u32) -> Self {
+        Self {
+            bytes: Cell::new(bytes),
+            len,
+            hash: Cell::new(hash),
+            may_be_hashed: Cell::new(len > Str::MAX_SHORT_BYTES),
+        }
+    }
 }
 
 /// The head of a shared buffer; `capacity` bytes and one for a NUL follow it.
@@ -77,6 +91,7 @@ impl Str {
     pub const MAX_SHORT_BYTES: usize = 40;
     pub const BYTES_OFFSET: i32 = offset_of!(StrData, bytes) as i32;
     pub const LEN_OFFSET: i32 = offset_of!(StrData, len) as i32;
+    pub const MAY_BE_HASHED_OFFSET: i32 = offset_of!(StrData, may_be_hashed) as i32;
     pub const HASH_OFFSET: i32 = offset_of!(StrData, hash) as i32;
 
     #[inline(always)]
@@ -94,6 +109,11 @@ impl Str {
     #[inline(always)]
     pub(crate) fn is(self, other: Self) -> bool {
         self.0 == other.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn may_be_hashed<'a>(self) -> &'a Cell<bool> {
+        &self.data().may_be_hashed
     }
 
     /// The hash of a short string.
@@ -458,7 +478,7 @@ impl Vm {
     /// The caller fills in the bytes.
     #[inline(always)]
     fn new_inline_string(&mut self, class: SizeClass, len: usize, hash: u32) -> Str {
-        let string = Str(self.allocate(class, StrData { bytes: Cell::new(ptr::null()), len, hash: Cell::new(hash) }));
+        let string = Str(self.allocate(class, StrData::new(ptr::null(), len, hash)));
         string.data().bytes.set(heap::tail(string.0));
         string
     }
@@ -493,8 +513,7 @@ impl Vm {
     }
 
     fn buffered_string(&mut self, bytes: *const u8, len: usize) -> Str {
-        let string =
-            Str(self.allocate(SizeClass::holding(0), StrData { bytes: Cell::new(bytes), len, hash: Cell::new(0) }));
+        let string = Str(self.allocate(SizeClass::holding(0), StrData::new(bytes, len, 0)));
         string.buffer().expect("too long to be inline").strings.update(|strings| strings + 1);
         string
     }

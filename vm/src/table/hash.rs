@@ -148,8 +148,10 @@ impl HashPart {
     /// `key` is not a float with an integer value.
     #[inline(always)]
     fn find<'a>(self, key: Value) -> Option<&'a Node> {
-        if key.as_str().is_some_and(|string| !string.is_short()) {
-            return self.find_long(key);
+        match key.as_str() {
+            Some(string) if !string.may_be_hashed().get() => return None,
+            Some(string) if !string.is_short() => return self.find_long(key),
+            _ => {}
         }
         self.search(hash_of(key), |node| node.key == key_bits(key) && node.key_tag.get() == key.tag())
     }
@@ -196,6 +198,7 @@ impl HashPart {
     pub(super) fn push(self, key: Value, value: Value) {
         let used = self.head().used.get();
         assert!(used < self.head().capacity);
+        key.as_str().inspect(|string| string.may_be_hashed().set(true));
         let link = (size_of::<Head>() + used as usize * size_of::<Node>()) as u32;
         let node = Node {
             value: Cell::new(value.payload()),
