@@ -45,8 +45,7 @@ impl Builder<'_> {
         let limit = match copies {
             0 if is_valuable => MAX_INSTRUCTIONS_IN_LOOPS,
             0 => MAX_INSTRUCTIONS_OUTSIDE_LOOPS,
-            1 => MAX_INSTRUCTIONS_OUTSIDE_LOOPS / 2,
-            2 => TINY_INSTRUCTIONS,
+            1..=3 => MAX_INSTRUCTIONS_OUTSIDE_LOOPS / 2,
             _ => 0,
         };
         let budget = if size <= TINY_INSTRUCTIONS { 2 * INLINING_BUDGET } else { INLINING_BUDGET };

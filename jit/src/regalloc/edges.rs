@@ -35,7 +35,13 @@ impl Allocator<'_> {
             None => {
                 let wishes: Vec<_> = wishes
                     .into_iter()
-                    .map(|(param, reg)| (param, reg, self.uses.first_use_from(param, 0).is_some() || reg.is_some()))
+                    .map(|(param, reg)| {
+                        // What is on its way round a loop does best in the register that it has at the header.
+                        let at_header = self
+                            .hint_for(param)
+                            .filter(|&hint| reg.is_some() && entry.iter().all(|home| home.reg != Some(hint)));
+                        (param, at_header.or(reg), self.uses.first_use_from(param, 0).is_some() || reg.is_some())
+                    })
                     .collect();
                 self.add_with_wishes(&mut entry, &wishes);
             }
