@@ -3,7 +3,7 @@
 
 use mihir_vm::{NativeResult, Raised, Return, Table, Value, Vm};
 
-use crate::stdio::write_stdout;
+use crate::io::{CFile, write_argument};
 use crate::support::{library, registry_table};
 use crate::{Libraries, allow_binary_chunks, ignore_environment, open_libraries, package};
 
@@ -32,8 +32,8 @@ fn keep_only(vm: &mut Vm, loaded: Table, name: &str, kept: &[&str]) -> Result<Ta
     Ok(library)
 }
 
-/// `io.write`, which has no file to return.
+/// `io.write`, which has no file to return and reports no failure to write.
 fn write(vm: &mut Vm) -> NativeResult {
-    (1..=vm.arg_count()).try_for_each(|position| vm.check_str(position).map(|text| write_stdout(&text)))?;
+    (1..=vm.arg_count()).try_for_each(|position| write_argument(vm, CFile::stdout(), position).map(drop))?;
     Ok(Return::NOTHING)
 }

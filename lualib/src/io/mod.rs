@@ -171,22 +171,26 @@ fn write_default(vm: &mut Vm) -> NativeResult {
 
 fn write_arguments(vm: &mut Vm, handle: Value, file: CFile, first: usize) -> NativeResult {
     for position in first..=vm.arg_count() {
-        let value = vm.arg(position);
-        let written = match value.view() {
-            View::Str(string) => file.write(&string),
-            _ if let Some(number) = value.as_number() => vm.with_buffer(|_, text| {
-                number::write(number, text);
-                // Unlike `tostring`, `write` does not mark a whole float as one.
-                file.write(text.strip_suffix(b".0").unwrap_or(text))
-            }),
-            _ if let Some(text) = vm.staged_text(value) => file.write(text),
-            _ => return Err(vm.type_error(position, "string")),
-        };
-        if let Err(error) = written {
+        if let Err(error) = write_argument(vm, file, position)? {
             return ret_failure(vm, &error, None);
         }
     }
     vm.ret(handle)
+}
+
+#[inline(always)]
+pub(crate) fn write_argument(vm: &mut Vm, file: CFile, position: usize) -> Result<std::io::Result<()>, Raised> {
+    let value = vm.arg(position);
+    Ok(match value.view() {
+        View::Str(string) => file.write(&string),
+        _ if let Some(number) = value.as_number() => vm.with_buffer(|_, text| {
+            number::write(number, text);
+            // Unlike `tostring`, `write` does not mark a whole float as one.
+            file.write(text.strip_suffix(b".0").unwrap_or(text))
+        }),
+        _ if let Some(text) = vm.staged_text(value) => file.write(text),
+        _ => return Err(vm.type_error(position, "string")),
+    })
 }
 
 fn seek(vm: &mut Vm) -> NativeResult {

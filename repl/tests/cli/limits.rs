@@ -100,3 +100,11 @@ fn bad_limits_are_refused() {
         assert!(text(&output.stderr).contains("must be a"), "{option}");
     }
 }
+
+#[test]
+fn the_sandbox_writes_numbers_as_the_full_library_does() {
+    let script = "io.write(1.0, ' ', -0.0, ' ', 2.5, ' ', 3, ' ', '4.0')";
+    for arguments in [&["-e", script][..], &["--sandbox", "-e", script]] {
+        Sandbox::new().mihir(arguments).assert().success().stdout("1 -0 2.5 3 4.0");
+    }
+}
