@@ -17,6 +17,7 @@ mod string;
 mod support;
 mod system;
 mod table;
+pub mod tasks;
 mod utf8;
 mod watchdog;
 
@@ -27,7 +28,7 @@ pub use os::share_interrupts_of_commands;
 pub use package::ignore_environment;
 pub use sandbox::open_sandboxed;
 pub use source_file::SourceFile;
-pub use support::registry_table;
+pub use support::{error_message, is_text, registry_table};
 pub use watchdog::Watchdog;
 
 bitflags::bitflags! {

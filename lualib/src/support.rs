@@ -1,7 +1,7 @@
 //! What several libraries need beyond the VM's own helpers.
 
 use mihir_vm::bytes::clip;
-use mihir_vm::{Intrinsic, NativeFn, Operation, Raised, Table, Task, Value, View, Vm};
+use mihir_vm::{Intrinsic, NativeFn, Operation, Raised, Table, Tag, Task, Value, View, Vm};
 
 /// A new table of functions.
 pub(crate) fn library(vm: &mut Vm, functions: &[(&str, NativeFn)]) -> Result<Table, Raised> {
@@ -42,6 +42,20 @@ pub fn registry_table(vm: &mut Vm, name: &str) -> Result<Table, Raised> {
     let table = vm.new_table();
     vm.registry().set_field(vm, name, table)?;
     Ok(table)
+}
+
+/// Whether the value is a string, or a number, which passes for one.
+#[inline(always)]
+pub fn is_text(value: Value) -> bool {
+    matches!(value.tag(), Tag::Str | Tag::Int | Tag::Float)
+}
+
+/// What `lua` says of an error value, without running its `__tostring`.
+pub fn error_message(vm: &mut Vm, error: Value) -> Vec<u8> {
+    match is_text(error).then(|| vm.plain_string(error)) {
+        Some(Ok(text)) => text.to_vec(),
+        _ => format!("(error object is a {} value)", error.type_name()).into_bytes(),
+    }
 }
 
 /// A string argument, or `default` for nil.

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use mihir_lualib::stdio::write_stderr;
+use mihir_lualib::{error_message, is_text};
 use mihir_vm::{ErrorKind, Event, NativeFn, NativeResult, Raised, Return, Value, Vm};
 
 use crate::display::{Palette, Role, diagnostic, printable};
@@ -94,15 +95,4 @@ fn add_traceback(vm: &mut Vm) -> NativeResult {
 fn ret_with_traceback(vm: &mut Vm) -> NativeResult {
     let parts = [error_message(vm, vm.arg(1)), mihir_lualib::debug::traceback(vm, vm.current_thread(), 1)];
     vm.ret_bytes(&parts.join(&b'\n'))
-}
-
-fn is_text(value: Value) -> bool {
-    value.as_str().is_some() || value.as_number().is_some()
-}
-
-pub fn error_message(vm: &mut Vm, error: Value) -> Vec<u8> {
-    match is_text(error).then(|| vm.plain_string(error)) {
-        Some(Ok(text)) => text.to_vec(),
-        _ => format!("(error object is a {} value)", error.type_name()).into_bytes(),
-    }
 }

@@ -170,7 +170,7 @@ impl<'a> Host<'a> {
             vm.cancel_interrupts();
             outcome.map_err(|_| {
                 let error = vm.pop();
-                failure::error_message(vm, error)
+                mihir_lualib::error_message(vm, error)
             })
         })
     }

@@ -96,6 +96,10 @@ impl<'a> Options<'a> {
                 }
                 _ => Ok(attached),
             };
+            // A long option's value follows `=`, or is the next argument.
+            let (name, attached) =
+                argument.split_once_str("=").map_or((argument, None), |(name, text)| (name, Some(text)));
+            let mut setting = || attached.map_or_else(|| value(b""), Ok);
             match argument {
                 [b'-', b'e', code @ ..] => options.steps.push(Step::Execute(value(code)?)),
                 [b'-', b'l', library @ ..] => options.steps.push(Step::require(value(library)?)),
@@ -106,8 +110,7 @@ impl<'a> Options<'a> {
                 b"--help" => options.show_help = true,
                 b"--list" => options.list = Some(value(b"")?),
                 b"--profile" => options.profile = true,
-                b"--folded-stacks" => options.folded_stacks = Some(value(b"")?),
-                _ if let Some(path) = argument.strip_prefix(b"--folded-stacks=") => options.folded_stacks = Some(path),
+                _ if name == b"--folded-stacks" => options.folded_stacks = Some(setting()?),
                 b"--jit-log" => options.jit_log = true,
                 b"--dump-ir" => options.dump_ir = true,
                 b"--dump-asm" => options.dump_asm = true,
@@ -115,16 +118,10 @@ impl<'a> Options<'a> {
                 b"--perf-map" => options.perf_map = true,
                 b"--gc-stress" => options.gc_stress = true,
                 b"--sandbox" => (options.sandbox, options.ignore_environment) = (true, true),
-                b"--max-memory" => options.max_memory = Some(size(value(b"")?)?),
-                _ if let Some(text) = argument.strip_prefix(b"--max-memory=") => options.max_memory = Some(size(text)?),
-                b"--timeout" => options.timeout = Some(seconds(value(b"")?)?),
-                _ if let Some(text) = argument.strip_prefix(b"--timeout=") => options.timeout = Some(seconds(text)?),
-                b"--jit" => options.jit = Some(jit_mode(value(b"")?)?),
-                _ if let Some(mode) = argument.strip_prefix(b"--jit=") => options.jit = Some(jit_mode(mode)?),
-                b"--jit-threshold" => options.jit_threshold = Some(threshold(value(b"")?)?),
-                _ if let Some(text) = argument.strip_prefix(b"--jit-threshold=") => {
-                    options.jit_threshold = Some(threshold(text)?)
-                }
+                _ if name == b"--max-memory" => options.max_memory = Some(size(setting()?)?),
+                _ if name == b"--timeout" => options.timeout = Some(seconds(setting()?)?),
+                _ if name == b"--jit" => options.jit = Some(jit_mode(setting()?)?),
+                _ if name == b"--jit-threshold" => options.jit_threshold = Some(threshold(setting()?)?),
                 b"--" => {
                     options.script = rest.next().map(|(position, _)| position);
                     break;

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use mihir_lualib::Watchdog;
-use mihir_vm::{Raised, Return, State, Value as RawValue, Vm};
+use mihir_lualib::{Watchdog, tasks};
+use mihir_vm::{Raised, State, Value as RawValue, Vm};
 
 use crate::runtime::Runtime;
 use crate::value::Handle;
@@ -108,7 +108,7 @@ impl Lua {
 
     /// Runs a whole collection, and the finalizers that are then due.
     pub fn gc_collect(&self) -> Result<()> {
-        self.run_task(|vm| vm.suspend(async |mut task| task.collect_garbage().await.map(|()| Return::NOTHING)))
+        self.run_task(tasks::collect_garbage)
     }
 
     pub fn globals(&self) -> Table {

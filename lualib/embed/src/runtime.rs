@@ -12,7 +12,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use mihir_lualib::stdio::flush_printed_lines;
-use mihir_lualib::{Watchdog, debug};
+use mihir_lualib::{Watchdog, debug, tasks};
 use mihir_vm::{
     Anchor, ErrorKind, Event, FiberFrames, NativeFn, NativeResult, Operation, Raised, Return, State, Value as RawValue,
     Vm, Wait,
@@ -80,11 +80,7 @@ pub(crate) fn caught(vm: &mut Vm, raised: Raised) -> Error {
 }
 
 fn describe(vm: &mut Vm, error: RawValue) -> String {
-    let is_text = error.as_str().is_some() || error.as_number().is_some();
-    match is_text.then(|| vm.plain_string(error)) {
-        Some(Ok(message)) => text(&message),
-        _ => format!("(error object is a {} value)", error.type_name()),
-    }
+    text(&mihir_lualib::error_message(vm, error))
 }
 
 impl Runtime {
@@ -226,7 +222,7 @@ impl Lua {
     #[inline(always)]
     pub(crate) fn poll(&self) -> Result<()> {
         if self.with_vm(|vm| vm.is_collection_due())? {
-            self.run_task(|vm| vm.suspend(async |mut task| task.poll().await.map(|()| Return::NOTHING)))?;
+            self.run_task(tasks::poll)?;
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! Coroutines.
 
 use mihir_lualib::debug::traceback;
-use mihir_vm::{NativeResult, Return, Status, Vm};
+use mihir_lualib::tasks;
+use mihir_vm::Status;
 
 use crate::convert::Direct;
 use crate::multi::Values;
@@ -44,7 +45,7 @@ impl Thread {
     /// Runs it until it yields or returns, and gives those values.
     pub fn resume<R: FromLuaMulti>(&self, args: impl IntoLuaMulti) -> Result<R> {
         let (lua, scratch) = (&self.0.lua, self.0.lua.scratch()?);
-        scratch.push_task(resume)?;
+        scratch.push_task(tasks::resume)?;
         self.0.push()?;
         args.push_all(Direct(lua))?;
         scratch.call(None).map_err(|error| self.with_own_traceback(error))?;
@@ -72,12 +73,4 @@ impl Thread {
             })
         })
     }
-}
-
-fn resume(vm: &mut Vm) -> NativeResult {
-    let args = vm.arg_count() - 1;
-    vm.suspend(async move |mut task| {
-        task.resume(1, args).await?;
-        Ok(Return::values(task.vm().arg_count() - 1))
-    })
 }

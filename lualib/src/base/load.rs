@@ -4,7 +4,7 @@ use mihir_vm::bytes::clip;
 use mihir_vm::{Closure, NativeResult, Raised, Return, Task, Value, Vm, bytecode, compiler};
 
 use crate::source_file::{SourceFile, is_binary};
-use crate::support::opt_bytes;
+use crate::support::{is_text, opt_bytes};
 
 const ANY_MODE: &[u8] = b"bt";
 
@@ -66,7 +66,7 @@ fn ret_loaded(vm: &mut Vm, loaded: Result<Closure, Raised>) -> NativeResult {
 
 pub(super) fn load(vm: &mut Vm) -> NativeResult {
     let mode = opt_bytes(vm, 3, ANY_MODE)?;
-    if vm.arg(1).as_str().is_some() || vm.arg(1).as_number().is_some() {
+    if is_text(vm.arg(1)) {
         let chunk = vm.check_str(1)?.bytes();
         let name = opt_bytes(vm, 2, chunk)?;
         let loaded = load_chunk_as(vm, chunk, name, mode, vm.try_arg(4));
@@ -97,7 +97,7 @@ async fn read_pieces(task: &mut Task) -> Result<Vec<u8>, Raised> {
         task.protected_call(0, Some(1), handler, false).await?;
         let vm = task.vm();
         let piece = vm.arg(vm.arg_count());
-        if !piece.is_nil() && piece.as_str().is_none() && piece.as_number().is_none() {
+        if !piece.is_nil() && !is_text(piece) {
             let refuse = vm.new_hidden_function(|vm| Err(vm.error("reader function must return a string")));
             vm.push(refuse);
             task.protected_call(0, Some(0), handler, false).await?;

@@ -9,6 +9,7 @@ use mihir_vm::{Operation, Tag, Value, View};
 
 use super::pointers::{Out, Text};
 use super::state::State;
+use crate::support::is_text;
 
 pub(super) const NO_TYPE: c_int = -1;
 
@@ -43,10 +44,6 @@ pub extern "C" fn lua_isnumber(l: State, index: c_int) -> c_int {
 
 pub extern "C" fn lua_isstring(l: State, index: c_int) -> c_int {
     is_text(l.at(index)).into()
-}
-
-pub(super) fn is_text(value: Value) -> bool {
-    matches!(value.tag(), Tag::Str | Tag::Int | Tag::Float)
 }
 
 pub extern "C" fn lua_iscfunction(l: State, index: c_int) -> c_int {

@@ -9,13 +9,14 @@ use mihir_vm::number::{ArithError, Number};
 use mihir_vm::{Event, NativeResult, Operation, Value, Vm};
 
 use super::CFunction;
-use super::access::{is_text, lua_tolstring, lua_type, lua_typename, type_of};
+use super::access::{lua_tolstring, lua_type, lua_typename, type_of};
 use super::call::lua_pushcclosure;
 use super::lifetime::VERSION;
 use super::pointers::{List, Out, Text};
 use super::stack::{lua_absindex, lua_checkstack};
 use super::state::{REGISTRY_INDEX, State};
 use super::table::{lua_getfield, lua_rawgeti, lua_rawseti, lua_setfield, lua_setglobal};
+use crate::support::is_text;
 use crate::system::{ret_exit_status, ret_outcome};
 
 /// `luaL_Reg`.

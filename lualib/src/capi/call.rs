@@ -10,6 +10,7 @@ use mihir_vm::{FiberFrames, Native, NativeFn, NativeResult, Raised, Return, Stat
 
 use super::pointers::Out;
 use super::state::{OK, Protection, Shared, State, YIELD, status_of};
+use crate::tasks;
 
 pub type CFunction = extern "C" fn(State) -> c_int;
 type Continuation = extern "C" fn(State, c_int, isize) -> c_int;
@@ -167,13 +168,7 @@ fn control(l: State, args: usize, task: NativeFn) -> Result<usize, Raised> {
 }
 
 pub extern "C" fn lua_resume(l: State, _from: Option<State>, args: c_int, results: Out<c_int>) -> c_int {
-    let outcome = control(l, args as usize, |vm| {
-        let args = vm.arg_count() - 1;
-        vm.suspend(async move |mut task| {
-            task.resume(1, args).await?;
-            Ok(Return::values(task.vm().arg_count() - 1))
-        })
-    });
+    let outcome = control(l, args as usize, tasks::resume);
     let (status, count) = outcome.map_or_else(|raised| (l.push_error(raised), 1), |count| (lua_status(l), count));
     results.set(count as c_int);
     status

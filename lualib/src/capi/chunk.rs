@@ -15,7 +15,7 @@ type Reader = extern "C" fn(State, *mut c_void, &mut usize) -> Text;
 type Writer = extern "C" fn(State, *const u8, usize, *mut c_void) -> c_int;
 
 fn compile(l: State, chunk: &[u8], name: &[u8], mode: Text) -> Result<Closure, Raised> {
-    load_chunk_as(l.vm(), chunk, name, mode.or(b"bt"), Some(l.vm().registry().get_int(2)))
+    load_chunk_as(l.vm(), chunk, name, mode.or(b"bt"), Some(l.globals()))
 }
 
 /// Pushes the function or the message. `failure` is the status of any error but running out of memory.

@@ -11,7 +11,7 @@ use mihir_vm::{Frame, HookSettings, NativeResult, Value, Vm};
 use super::call::run_c_code;
 use super::pointers::Text;
 use super::state::State;
-use crate::debug::{parameter_name, source_of, upvalue_address};
+use crate::debug::{index_of, parameter_name, source_of, upvalue_address};
 use crate::system::c_string;
 
 /// `lua_Debug`.
@@ -139,11 +139,6 @@ fn name_or_null(l: State, name: Option<Rc<str>>) -> Text {
 
 fn push_variable(l: State, variable: Option<(Rc<str>, Value)>) -> Text {
     name_or_null(l, variable.inspect(|&(_, value)| l.push(value)).map(|(name, _)| name))
-}
-
-/// An index from 0 for a number from 1. Numbers below 1 give an index that nothing has.
-fn index_of(number: c_int) -> usize {
-    number.wrapping_sub(1) as usize
 }
 
 pub extern "C" fn lua_getlocal(l: State, record: Option<&Record>, number: c_int) -> Text {

@@ -12,6 +12,7 @@ use super::pointers::{Out, Text};
 use super::state::{Protection, State};
 use super::{CFunction, PREPARE_STATE};
 use crate::system::c_string;
+use crate::tasks;
 
 pub(super) const VERSION: f64 = 504.0;
 
@@ -99,26 +100,35 @@ pub extern "C" fn lua_warning(l: State, piece: Text, more: c_int) {
 
 /// C declares it variadic. Its integers arrive in the same registers either way.
 pub extern "C" fn lua_gc(l: State, request: c_int, first: c_int, second: c_int) -> c_int {
+    const STOP: c_int = 0;
+    const RESTART: c_int = 1;
+    const COLLECT: c_int = 2;
+    const COUNT_KILOBYTES: c_int = 3;
+    const COUNT_BYTES: c_int = 4;
+    const STEP: c_int = 5;
+    const SET_PAUSE: c_int = 6;
+    const SET_STEP_MULTIPLIER: c_int = 7;
+    const IS_RUNNING: c_int = 9;
     const GENERATIONAL: c_int = 10;
     const INCREMENTAL: c_int = 11;
-    let collect = || run(l, |vm| vm.suspend(async |mut task| task.collect_garbage().await.map(|()| Return::NOTHING)));
+    let collect = || run(l, tasks::collect_garbage);
     let (vm, mut settings) = (l.vm(), l.vm().gc_settings());
     let result = match request {
         _ if vm.in_finalizer() => return -1,
-        0 | 1 => {
-            settings.running = request == 1;
+        STOP | RESTART => {
+            settings.running = request == RESTART;
             0
         }
-        2 => {
+        COLLECT => {
             collect();
             return 0;
         }
-        3 => (vm.heap_bytes() >> 10) as c_int,
-        4 => (vm.heap_bytes() & 1023) as c_int,
-        5 => return vm.gc_step(first.max(0) as usize).then(collect).is_some().into(),
-        6 => replace(&mut settings.pause, first as u32) as c_int,
-        7 => replace(&mut settings.step_multiplier, first as u32) as c_int,
-        9 => settings.running.into(),
+        COUNT_KILOBYTES => (vm.heap_bytes() >> 10) as c_int,
+        COUNT_BYTES => (vm.heap_bytes() & 1023) as c_int,
+        STEP => return vm.gc_step(first.max(0) as usize).then(collect).is_some().into(),
+        SET_PAUSE => replace(&mut settings.pause, first as u32) as c_int,
+        SET_STEP_MULTIPLIER => replace(&mut settings.step_multiplier, first as u32) as c_int,
+        IS_RUNNING => settings.running.into(),
         GENERATIONAL | INCREMENTAL => {
             let mode = if request == INCREMENTAL { GcMode::Incremental } else { GcMode::Generational };
             for (setting, given) in [(&mut settings.pause, first), (&mut settings.step_multiplier, second)] {

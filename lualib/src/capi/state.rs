@@ -7,13 +7,14 @@ use std::mem::offset_of;
 use std::ptr::{self, NonNull};
 
 use hashbrown::HashMap;
-use mihir_vm::{Anchor, ErrorKind, NativeFn, NativeResult, Operation, Raised, Return, Str, Thread, Value, Vm, Wait};
+use mihir_vm::{Anchor, ErrorKind, NativeFn, NativeResult, Operation, Raised, Str, Thread, Value, Vm, Wait};
 
 use super::CFunction;
 use super::debug::Names;
 use super::lifetime::Allocator;
 use super::pointers::Text;
 use crate::stdio::write_stderr;
+use crate::tasks;
 
 pub(super) const OK: c_int = 0;
 pub(super) const YIELD: c_int = 1;
@@ -333,8 +334,7 @@ impl State {
     #[cold]
     #[inline(never)]
     fn poll(self) {
-        let poll: NativeFn = |vm| vm.suspend(async |mut task| task.poll().await.map(|()| Return::NOTHING));
-        self.unwrap(self.run_task(0, Protection::None, poll));
+        self.unwrap(self.run_task(0, Protection::None, tasks::poll));
     }
 
     /// Does an operation with metamethods.

@@ -54,8 +54,9 @@ impl State {
     }
 
     /// What the registry has for the globals, which C code may have replaced.
-    fn globals(self) -> Value {
-        self.vm().registry().get_int(2)
+    pub(super) fn globals(self) -> Value {
+        const GLOBALS_KEY: i64 = 2;
+        self.vm().registry().get_int(GLOBALS_KEY)
     }
 }
 

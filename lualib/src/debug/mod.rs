@@ -34,8 +34,7 @@ const FUNCTIONS: &[(&str, NativeFn)] = &[
 ];
 
 pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
-    let debug = library(vm, FUNCTIONS)?;
-    Ok(debug)
+    library(vm, FUNCTIONS)
 }
 
 /// The thread that a function is about, and the position of the first argument after it.
@@ -60,8 +59,8 @@ fn setmetatable(vm: &mut Vm) -> NativeResult {
 }
 
 /// An index from 0 for a number from 1. Numbers below 1 give an index that nothing has.
-fn index_of(number: i64) -> usize {
-    number.wrapping_sub(1) as usize
+pub(crate) fn index_of(number: impl Into<i64>) -> usize {
+    number.into().wrapping_sub(1) as usize
 }
 
 fn getuservalue(vm: &mut Vm) -> NativeResult {

@@ -5,6 +5,7 @@ use mihir_vm::{Frame, NativeResult, Thread, Vm};
 
 use super::info::source_of;
 use super::subject_thread;
+use crate::support::is_text;
 
 /// A long traceback shows only its ends.
 const FIRST_FRAMES: usize = 10;
@@ -33,7 +34,7 @@ pub fn traceback(vm: &mut Vm, thread: Thread, level: usize) -> Vec<u8> {
 pub(super) fn with_message(vm: &mut Vm) -> NativeResult {
     let (thread, first) = subject_thread(vm);
     let message = vm.arg(first);
-    if !message.is_nil() && message.as_str().is_none() && message.as_number().is_none() {
+    if !message.is_nil() && !is_text(message) {
         return vm.ret(message);
     }
     let message = vm.optional(first, Vm::check_str)?;

@@ -7,7 +7,7 @@ use mihir_vm::{NativeResult, Raised, Return, Value, Vm};
 
 use super::handle::{Handle, Kind};
 use super::{CFile, DefaultFile, read};
-use crate::support::opt_bytes;
+use crate::support::{is_text, opt_bytes};
 use crate::system::{c_string, describe, ret_failure};
 
 pub(super) fn file(vm: &mut Vm) -> NativeResult {
@@ -39,7 +39,7 @@ pub(super) fn select_default(vm: &mut Vm, default: DefaultFile) -> NativeResult 
             let handle = default.handle(vm);
             vm.ret(handle)
         }
-        path if path.as_str().is_some() || path.as_number().is_some() => {
+        path if is_text(path) => {
             let path = check_c_string(vm, 1)?;
             let mode = if matches!(default, DefaultFile::Input) { c"r" } else { c"w" };
             let open = move || CFile::open(&path, mode);

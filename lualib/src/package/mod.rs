@@ -10,7 +10,7 @@ use mihir_vm::{NativeResult, Raised, Return, Table, Task, Value, Vm};
 pub(crate) use c_library::{Failure, Stage};
 use search_path::Search;
 
-use crate::support::{library, named, opt_bytes, pop_into_entry, push_entry, registry_table};
+use crate::support::{is_text, library, named, opt_bytes, pop_into_entry, push_entry, registry_table};
 
 /// Registry keys.
 pub(crate) const LOADED: &str = "_LOADED";
@@ -128,7 +128,7 @@ async fn push_loader(task: &mut Task) -> Result<(), Raised> {
         let vm = task.vm();
         match vm.arg(LOADER) {
             loader if loader.is_function() => return Ok(()),
-            reason if reason.as_str().is_some() || reason.as_number().is_some() => {
+            reason if is_text(reason) => {
                 reasons.extend([b"\n\t", clip(&vm.plain_string(reason)?)].concat());
             }
             _ => {}

@@ -100,7 +100,7 @@ fn record(vm: &mut Vm, sample: &Sample, native_names: &mut HashMap<(usize, usize
         SampledFrame::Native(function) => {
             let code = function.as_native().map(|native| (native.function() as usize, native.token()))?;
             let known =
-                native_names.entry(code).or_insert_with(|| printable(&vm.global_name(function).unwrap_or_default()));
+                native_names.entry(code).or_insert_with(|| frame_text(&vm.global_name(function).unwrap_or_default()));
             Some(known.clone()).filter(|name| !name.is_empty())
         }
     };
@@ -127,17 +127,17 @@ fn record(vm: &mut Vm, sample: &Sample, native_names: &mut HashMap<(usize, usize
 fn function_name(proto: Proto) -> String {
     match (proto.function().first_line, proto.declared_name()) {
         (0, _) => format!("main chunk ({})", place(proto, None)),
-        (line, name) => format!("{} ({})", printable(name.unwrap_or(b"function")), place(proto, Some(line))),
+        (line, name) => format!("{} ({})", frame_text(name.unwrap_or(b"function")), place(proto, Some(line))),
     }
 }
 
 fn place(proto: Proto, line: Option<u32>) -> String {
-    let source = printable(&proto.function().source.as_deref().map_or(b"?".to_vec(), short_source));
+    let source = frame_text(&proto.function().source.as_deref().map_or(b"?".to_vec(), short_source));
     line.map_or(source.clone(), |line| format!("{source}:{line}"))
 }
 
 /// A semicolon would split a frame of a folded stack.
-fn printable(name: &[u8]) -> String {
+fn frame_text(name: &[u8]) -> String {
     name.to_str_lossy().replace(|letter: char| letter.is_control() || letter == ';', " ")
 }
 
