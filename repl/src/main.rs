@@ -3,6 +3,7 @@
 // Rust's own start-up code would ignore SIGPIPE, where `lua` ends quietly on a closed pipe.
 #![cfg_attr(not(test), no_main)]
 
+mod allocator;
 mod display;
 mod failure;
 mod host;
@@ -24,15 +25,11 @@ use std::os::unix::ffi::OsStringExt;
 
 use mihir_lualib::SourceFile;
 use mihir_lualib::stdio::{flush_stdout, write_stderr, write_stdout};
-use mihir_vm::{FreeLists, Raised, Vm, bytecode};
-use mimalloc::MiMalloc;
+use mihir_vm::{Raised, Vm, bytecode};
 
 use failure::Failure;
 use host::Host;
 use options::{Options, Step, USAGE};
-
-#[global_allocator]
-static ALLOCATOR: FreeLists<MiMalloc> = FreeLists(MiMalloc);
 
 // Loading the shared unwinder would add a tenth to the run time of a short script.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -47,9 +44,6 @@ const VERSION: &str = concat!("Lua 5.4 (Mihir ", env!("CARGO_PKG_VERSION"), ")\n
 /// Returning flushes every C stream.
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> c_int {
-    // Lua's heap is mapped apart, so under `ulimit -v` mimalloc must not reserve much more than it uses.
-    let kilobytes = if mihir_vm::address_space_bytes() < 512 << 20 { 0 } else { 32 << 10 };
-    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, kilobytes);
     let arguments: Vec<_> = env::args_os().map(OsStringExt::into_vec).collect();
     let program = program_name(&arguments);
     let usage = || [b"usage: ", program, b" ", USAGE.as_bytes()].concat();

@@ -38,7 +38,7 @@ impl<'a> Emitter<'a> {
             x64!(self.asm; lea rax, [base + frame_bytes]);
         }
         // The VM grows the stack, or serves what has been asked for, and then calls again.
-        x64!(self.asm; cmp rax, [BYTE vm + Vm::POLL_LIMIT_OFFSET as i8]);
+        x64!(self.asm; cmp rax, [BYTE vm + short!(Vm::POLL_LIMIT_OFFSET)]);
         self.far(&JA, self.stubs.interpreter + POP_LINK_BYTES);
         if function.is_vararg {
             x64!(self.asm; mov eax, params);
@@ -209,7 +209,7 @@ impl<'a> Emitter<'a> {
             Reg::all_in(placed.live).for_each(|reg| this.load_register(reg, kept(reg)));
             x64!(this.asm; jmp =>done);
         });
-        x64!(self.asm; cmp base, [BYTE vm + Vm::POLL_LIMIT_OFFSET as i8]; ja =>serve; =>done);
+        x64!(self.asm; cmp base, [BYTE vm + short!(Vm::POLL_LIMIT_OFFSET)]; ja =>serve; =>done);
     }
 
     pub(super) fn call_helper(&mut self, helper: Helper, args: &[Loc], out: Option<Reg>, live: u32) {

@@ -28,9 +28,20 @@ macro_rules! x64_mem {
             (None, Err(_)) => x64!($assembler; $($before)* [Rq(from.0) + offset] $($after)*),
             (Some((index, 8)), Ok(short)) => x64!($assembler; $($before)* [BYTE Rq(from.0) + Rq(index.0) * 8 + short] $($after)*),
             (Some((index, 8)), Err(_)) => x64!($assembler; $($before)* [Rq(from.0) + Rq(index.0) * 8 + offset] $($after)*),
-            (Some((index, _)), _) => x64!($assembler; $($before)* [BYTE Rq(from.0) + Rq(index.0) * 1 + offset.try_into().expect("bytes are indexed from nearby")] $($after)*),
+            (Some((index, 1)), _) => x64!($assembler; $($before)* [BYTE Rq(from.0) + Rq(index.0) * 1 + offset.try_into().expect("bytes are indexed from nearby")] $($after)*),
+            (Some(_), _) => unreachable!("the IR indexes bytes and words"),
         }
     }};
+}
+
+/// A field's offset as a one-byte displacement, which is checked when Mihir is built.
+macro_rules! short {
+    ($offset:expr) => {
+        const {
+            assert!($offset <= i8::MAX as i32);
+            $offset as i8
+        }
+    };
 }
 
 mod arithmetic;

@@ -49,7 +49,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn metatable_allows(&mut self, flag: Flag, out: Reg, table: Loc) {
         let table = self.in_register(table, RAX);
         x64!(self.asm
-            ; mov rax, [BYTE Rq(table.0) + Table::METATABLE_OFFSET as i8]
+            ; mov rax, [BYTE Rq(table.0) + short!(Table::METATABLE_OFFSET)]
             ; mov Rd(out.0), 1; test rax, rax; jz BYTE >done
             ; movzx Rd(out.0), WORD [rax + Table::FLAGS_OFFSET]; and Rd(out.0), flag as i32
             ; done:
@@ -65,20 +65,20 @@ impl<'a> Emitter<'a> {
             x64!(this.asm; test eax, eax; jz =>exit; jmp =>done);
         });
         if may_be_draining {
-            x64!(self.asm; test WORD [BYTE Rq(table) + Table::FLAGS_OFFSET as i8], Flag::Draining as i16; jnz =>slow);
+            x64!(self.asm; test WORD [BYTE Rq(table) + short!(Table::FLAGS_OFFSET)], Flag::Draining as i16; jnz =>slow);
         }
-        x64!(self.asm; mov eax, [BYTE Rq(table) + Table::ARRAY_END_OFFSET as i8]; cmp Rq(index), rax; jb >store; jne =>slow);
+        x64!(self.asm; mov eax, [BYTE Rq(table) + short!(Table::ARRAY_END_OFFSET)]; cmp Rq(index), rax; jb >store; jne =>slow);
         match tag {
             Loc::Reg(tag) => x64!(self.asm; test Rd(tag.0), Rd(tag.0); jz =>slow),
             _ if self.bits(tag) == Some(Tag::Nil as u64) => x64!(self.asm; jmp =>slow),
             _ => {}
         }
         x64!(self.asm
-            ; cmp eax, [BYTE Rq(table) + Table::ARRAY_CAPACITY_OFFSET as i8]; jae =>slow
-            ; cmp QWORD [BYTE Rq(table) + Table::HASH_OFFSET as i8], BYTE 0; jne =>slow
-            ; inc eax; mov [BYTE Rq(table) + Table::ARRAY_END_OFFSET as i8], eax
+            ; cmp eax, [BYTE Rq(table) + short!(Table::ARRAY_CAPACITY_OFFSET)]; jae =>slow
+            ; cmp QWORD [BYTE Rq(table) + short!(Table::HASH_OFFSET)], BYTE 0; jne =>slow
+            ; inc eax; mov [BYTE Rq(table) + short!(Table::ARRAY_END_OFFSET)], eax
             ; store:
-            ; mov rax, [BYTE Rq(table) + Table::ARRAY_OFFSET as i8]
+            ; mov rax, [BYTE Rq(table) + short!(Table::ARRAY_OFFSET)]
         );
         self.store_word(Mem { base: RAX, index: Some((Reg(index), 8)), offset: 0 }, payload);
         x64!(self.asm; sub rax, Rq(index));
@@ -101,16 +101,16 @@ impl<'a> Emitter<'a> {
         }
         self.copy(placed.args[2], Loc::Reg(RCX));
         x64!(self.asm
-            ; imul eax, [BYTE Rq(table) + Table::SHAPE_OFFSET as i8], SlotCache::SHAPE_MULTIPLIER as i32
+            ; imul eax, [BYTE Rq(table) + short!(Table::SHAPE_OFFSET)], SlotCache::SHAPE_MULTIPLIER as i32
             ; xor eax, [rcx + Str::HASH_OFFSET]; and eax, SlotCache::INDEX_MASK as i32
             ; shl eax, SlotCache::ENTRY_BYTES.ilog2() as i8; add rax, [vm + SlotCache::OFFSET]
-            ; cmp rcx, [BYTE rax + SlotCache::KEY_OFFSET as i8]; jne =>slow
-            ; mov ecx, [BYTE Rq(table) + Table::SHAPE_OFFSET as i8]; cmp ecx, [BYTE rax + SlotCache::SHAPE_OFFSET as i8]; jne =>slow
-            ; mov eax, [BYTE rax + SlotCache::SLOT_OFFSET as i8]; test eax, eax; js BYTE >no_slot
-            ; shl eax, 4; add rax, [BYTE Rq(table) + Table::SLOTS_OFFSET as i8]
+            ; cmp rcx, [BYTE rax + short!(SlotCache::KEY_OFFSET)]; jne =>slow
+            ; mov ecx, [BYTE Rq(table) + short!(Table::SHAPE_OFFSET)]; cmp ecx, [BYTE rax + short!(SlotCache::SHAPE_OFFSET)]; jne =>slow
+            ; mov eax, [BYTE rax + short!(SlotCache::SLOT_OFFSET)]; test eax, eax; js BYTE >no_slot
+            ; shl eax, 4; add rax, [BYTE Rq(table) + short!(Table::SLOTS_OFFSET)]
             ; movzx ecx, BYTE [rax + 8]; test ecx, ecx; jnz BYTE >found
             ; no_slot:
-            ; mov rcx, [BYTE Rq(table) + Table::HASH_OFFSET as i8]; or rcx, [BYTE Rq(table) + Table::METATABLE_OFFSET as i8]; jnz =>slow
+            ; mov rcx, [BYTE Rq(table) + short!(Table::HASH_OFFSET)]; or rcx, [BYTE Rq(table) + short!(Table::METATABLE_OFFSET)]; jnz =>slow
             ; mov rax, vm
             ; found:
             ; mov Rq(out.0), [rax]
@@ -123,24 +123,24 @@ impl<'a> Emitter<'a> {
         x64!(self.asm; test Rq(hash), Rq(hash); jz BYTE >missing);
         if is_string {
             x64!(self.asm
-                ; cmp BYTE [BYTE Rq(key) + Str::MAY_BE_HASHED_OFFSET as i8], 0; je BYTE >missing
-                ; mov eax, [BYTE Rq(key) + Str::HASH_OFFSET as i8]
+                ; cmp BYTE [BYTE Rq(key) + short!(Str::MAY_BE_HASHED_OFFSET)], 0; je BYTE >missing
+                ; mov eax, [BYTE Rq(key) + short!(Str::HASH_OFFSET)]
             );
         } else {
             self.load_bits(RAX, HashPart::MULTIPLIER);
             x64!(self.asm; imul rax, Rq(key); mov rcx, rax; shr rcx, 32; xor rax, rcx; mov rcx, QWORD HashPart::MULTIPLIER as i64; imul rax, rcx; shr rax, 32);
         }
         x64!(self.asm
-            ; and eax, [BYTE Rq(hash) + HashPart::MASK_OFFSET as i8]; not rax
+            ; and eax, [BYTE Rq(hash) + short!(HashPart::MASK_OFFSET)]; not rax
             ; mov eax, [BYTE Rq(hash) + rax * 4 + 0]
             ; next:
             ; test eax, eax; jz BYTE >missing
             ; lea Rq(out.0), [BYTE Rq(hash) + rax + 0]
-            ; mov eax, [BYTE Rq(out.0) + HashPart::NODE_NEXT_OFFSET as i8]
-            ; cmp Rq(key), [BYTE Rq(out.0) + HashPart::NODE_KEY_OFFSET as i8]; jne BYTE <next
+            ; mov eax, [BYTE Rq(out.0) + short!(HashPart::NODE_NEXT_OFFSET)]
+            ; cmp Rq(key), [BYTE Rq(out.0) + short!(HashPart::NODE_KEY_OFFSET)]; jne BYTE <next
         );
         let tag = self.in_register(tag, RCX);
-        x64!(self.asm; cmp Rb(tag.0), [BYTE Rq(out.0) + HashPart::NODE_KEY_TAG_OFFSET as i8]; jne BYTE <next; jmp BYTE >found; missing:);
+        x64!(self.asm; cmp Rb(tag.0), [BYTE Rq(out.0) + short!(HashPart::NODE_KEY_TAG_OFFSET)]; jne BYTE <next; jmp BYTE >found; missing:);
         self.load_bits(out, self.stubs.nil as u64);
         x64!(self.asm; found:);
     }

@@ -58,6 +58,14 @@ fn many_small_objects() {
 }
 
 #[test]
+fn middling_strings_and_then_small_objects() {
+    survives(
+        "pcall(function() local all = {} for i = 1, math.maxinteger do all[i] = ('x'):rep(130000) end end) \
+         local list while true do list = { list } end",
+    );
+}
+
+#[test]
 fn objects_with_finalizers() {
     survives("local meta, list = { __gc = type } while true do list = setmetatable({ list }, meta) end");
 }
@@ -69,8 +77,10 @@ fn one_huge_chunk() {
 
 #[test]
 fn many_chunks() {
-    survives(
-        "local source, chunks = 'return {' .. ('{},'):rep(1e4) .. '}', {} \
-         for i = 1, math.maxinteger do chunks[i] = assert(load(source)) chunks[i]() end",
-    );
+    for calls in [1, 3] {
+        survives(&format!(
+            "local source, chunks = 'return {{' .. ('{{}},'):rep(1e4) .. '}}', {{}} \
+             for i = 1, math.maxinteger do chunks[i] = assert(load(source)) for _ = 1, {calls} do chunks[i]() end end"
+        ));
+    }
 }

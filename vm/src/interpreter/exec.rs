@@ -2,9 +2,9 @@
 
 use std::cell::{Cell, UnsafeCell};
 
-use super::feedback::{Feedback, Site};
+use super::feedback::{Feedback, OperandSite, Site};
 use crate::bytecode::{Count, Instr, Pc, Reg};
-use crate::{Proto, Value, Vm};
+use crate::{Proto, Value, Vm, heap};
 
 /// In the comments, `[a]` is a register, `K` a constant held in the instruction, and *seen* a set of tags that the
 /// value must be in. A branch goes `a` instructions on when its condition equals `d`, and otherwise skips the `Jump`.
@@ -169,6 +169,14 @@ pub(crate) struct Body {
     /// The instructions before this are in no loop. They are not worth feedback until the function is called again.
     pub(super) first_observed: Cell<Pc>,
     pub(super) has_variables_to_close: bool,
+    /// What it has added to the size of the heap.
+    counted_bytes: Cell<usize>,
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        heap::note_freed(self.counted_bytes.get());
+    }
 }
 
 impl Body {
@@ -187,7 +195,8 @@ impl Body {
             first_loop = instr.back_edge(Pc(index as u32)).map_or(first_loop, |header| header.min(first_loop));
         }
         let first_observed = Cell::new(first_loop);
-        Self { code, feedback, sites: UnsafeCell::default(), first_observed, has_variables_to_close }
+        let (sites, counted_bytes) = Default::default();
+        Self { code, feedback, sites, first_observed, has_variables_to_close, counted_bytes }
     }
 }
 
@@ -255,5 +264,17 @@ impl Vm {
         let body = proto.state().body.get_or_init(|| Body::new(proto));
         proto.state().start.set(body.code.as_ptr().cast_mut().cast());
         self.warm_protos.push(proto);
+        self.count_body(proto);
+    }
+
+    /// Adds what a body has grown by to the size of the heap, so that the memory limit holds for loaded code too.
+    pub(super) fn count_body(&mut self, proto: Proto) {
+        const SITE_BYTES: usize = 2 * size_of::<Site>() + size_of::<OperandSite>();
+        let body = proto.body();
+        let bytes = size_of_val(&*body.code) + size_of_val(&*body.feedback) + proto.sites().len() * SITE_BYTES;
+        let added = bytes - body.counted_bytes.replace(bytes);
+        if added > 0 {
+            self.count_bytes(added);
+        }
     }
 }

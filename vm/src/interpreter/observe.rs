@@ -149,6 +149,7 @@ impl Vm {
             let keys = stores.take(fields as usize).map_while(|&store| proto.field_key(store));
             Site::Constructor(Box::new(ConstructorSite::new(self, keys, items)))
         });
+        self.count_body(proto);
         let Site::Constructor(site) = site else { unreachable!("an instruction has one kind of site") };
         site
     }

@@ -34,10 +34,6 @@ impl At {
         self.proto.body().code[self.pc.index()].get()
     }
 
-    fn quicken(self, exec: Option<Exec>) {
-        exec.inspect(|&exec| self.proto.body().code[self.pc.index()].set(exec));
-    }
-
     /// A form that finds its two operands in `b` and `c`, or among the constants of its site, as `d` says.
     fn with_site(self, op: Op, a: u16, first: Rk, second: Rk) -> Exec {
         let (site, feedback) = (self.operand_site(), self.proto.feedback(self.pc));
@@ -63,6 +59,11 @@ impl At {
 }
 
 impl Vm {
+    fn quicken(&mut self, at: At, exec: Option<Exec>) {
+        exec.inspect(|&exec| at.proto.body().code[at.pc.index()].set(exec));
+        self.count_body(at.proto);
+    }
+
     /// Records the result of an operation or of `GetUpval`, and quickens it.
     pub(super) fn observe_result(&mut self, at: At, instr: Instr, result: Value) {
         if !at.is_observed() {
@@ -70,21 +71,24 @@ impl Vm {
         }
         at.proto.update_feedback(at.pc, |feedback| feedback.result = feedback.result.with(result.tag()));
         let feedback = at.proto.feedback(at.pc);
-        at.quicken(match instr {
-            Instr::GetUpval { dst, upvalue } => {
-                Some(form(Op::GetUpval, offset(dst), upvalue.0.into(), feedback.result.0, 0))
-            }
-            Instr::Arith { op, dst, lhs, rhs, .. } => quicken_arith(at, feedback, op, offset(dst), lhs, rhs),
-            Instr::Compare { op, expect, lhs, rhs, .. } => quicken_compare(at, feedback, op, expect, lhs, rhs),
-            Instr::Unary { op: UnaryOp::Neg, dst, src } => {
-                Some(form(Op::Neg, offset(dst), offset(src), feedback.lhs.0, 0))
-            }
-            Instr::Unary { op: UnaryOp::Len, dst, src } => {
-                Some(form(Op::Len, offset(dst), offset(src), feedback.lhs.0, feedback.has(Seen::PastArray).into()))
-            }
-            _ if at.proto.field_key(instr).is_some() => quicken_field(at, feedback, instr),
-            _ => quicken_index(at, feedback, instr),
-        });
+        self.quicken(
+            at,
+            match instr {
+                Instr::GetUpval { dst, upvalue } => {
+                    Some(form(Op::GetUpval, offset(dst), upvalue.0.into(), feedback.result.0, 0))
+                }
+                Instr::Arith { op, dst, lhs, rhs, .. } => quicken_arith(at, feedback, op, offset(dst), lhs, rhs),
+                Instr::Compare { op, expect, lhs, rhs, .. } => quicken_compare(at, feedback, op, expect, lhs, rhs),
+                Instr::Unary { op: UnaryOp::Neg, dst, src } => {
+                    Some(form(Op::Neg, offset(dst), offset(src), feedback.lhs.0, 0))
+                }
+                Instr::Unary { op: UnaryOp::Len, dst, src } => {
+                    Some(form(Op::Len, offset(dst), offset(src), feedback.lhs.0, feedback.has(Seen::PastArray).into()))
+                }
+                _ if at.proto.field_key(instr).is_some() => quicken_field(at, feedback, instr),
+                _ => quicken_index(at, feedback, instr),
+            },
+        );
     }
 
     /// Records and quickens an instruction that is not an operation, before it runs.
@@ -170,7 +174,7 @@ impl Vm {
             }
             _ => return,
         };
-        at.quicken(Some(exec));
+        self.quicken(at, Some(exec));
     }
 
     fn quicken_call(&mut self, at: At, instr: Instr, func: Reg, args: Count) -> Exec {

@@ -14,7 +14,7 @@ use crate::bytecode::{
 };
 use crate::compiled::Tiering;
 use crate::heap::{self, Marker, Object, SizeClass, handle};
-use crate::interpreter::{Body, Exec, Feedback};
+use crate::interpreter::{Body, Exec};
 use crate::{Closure, Raised, Str, Value, Variable, Vm};
 
 handle!(Proto(ProtoData) by identity);
@@ -61,22 +61,17 @@ impl LocalVariables {
 }
 
 impl ProtoData {
-    /// The bytecode and the interpreter's copy of it, so that the memory limit holds for a program that keeps loading.
+    /// Counted so that the memory limit holds for a program that keeps loading. The body counts itself.
     fn owned_bytes(&self) -> usize {
         /// The many small allocations of a function that has run.
         const FIXED_BYTES: usize = 2 * size_of::<Function>();
-        /// An instruction's share of the inline caches.
-        const SITE_BYTES: usize = 48;
-        let Function { code, constants, source, first_line, .. } = &*self.function;
+        let Function { constants, source, first_line, .. } = &*self.function;
         let texts = constants.iter().map(|constant| match constant {
             Constant::Str(text) | Constant::Data(text) => text.len(),
             _ => 0,
         });
-        // Most of a chunk runs once, and gathers no feedback.
-        let observed_bytes = if *first_line == 0 { 0 } else { size_of::<Feedback>() + SITE_BYTES };
         FIXED_BYTES
             + self.function.bytes()
-            + code.len() * (size_of::<Exec>() + observed_bytes)
             + constants.len() * size_of::<Value>()
             + texts.sum::<usize>()
             + source.as_ref().filter(|_| *first_line == 0).map_or(0, |source| source.len())
