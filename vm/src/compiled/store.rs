@@ -52,7 +52,7 @@ impl CodeStore {
         valid.find_map(|(&id, code)| Some((id, code.compiled.source_map.stack_at(address)?)))
     }
 
-    fn is_valid(&self, id: CodeId) -> bool {
+    pub(crate) fn is_valid(&self, id: CodeId) -> bool {
         self.compiling == Some((id, true)) || self.all.get(&id).is_some_and(|code| code.is_valid)
     }
 

@@ -251,6 +251,7 @@ impl Arena {
             marker.vm.close_upvalues_of_dead_threads(verdict);
             marker.purge_feedback(verdict);
             marker.purge_code(verdict);
+            marker.vm.purge_watched_keys(verdict);
             marker.vm.shapes.sweep();
         });
 

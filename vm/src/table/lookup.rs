@@ -182,8 +182,7 @@ impl Vm {
         })
     }
 
-    /// What a table of this shape inherits, valid until the epoch changes. The tables that it inherits from keep the key,
-    /// which must therefore be one of a bounded number.
+    /// What a table of this shape inherits, valid until the epoch changes, as it does when the key is freed.
     #[inline(always)]
     pub(crate) fn inherited(&mut self, shape: ShapeId, key: Str) -> &Inherited {
         let index = self.inherited_index(shape, key).unwrap_or_else(|| self.fill_inherited(shape, key));

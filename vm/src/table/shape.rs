@@ -186,11 +186,15 @@ impl Shapes {
             let shape = &self[id];
             shape.keys.last().inspect(|key| mark(key.object()));
             if let Some(private) = &shape.private {
-                private.keys.keys().for_each(|key| mark(key.object()));
+                private.strong_keys().for_each(|key| mark(key.object()));
                 private.template.inspect(|template| mark(template.object()));
             }
             id = shape.parent;
         }
+    }
+
+    pub(super) fn marked_privates(&mut self) -> impl Iterator<Item = &mut Private> {
+        self.all.iter_mut().filter(|shape| shape.marked).filter_map(|shape| shape.private.as_deref_mut())
     }
 
     pub(crate) fn sweep(&mut self) {

@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 
 use super::{Event, Family, Flag, ShapeId, Table};
 use crate::compiled::CodeId;
+use crate::heap::Verdict;
 use crate::{Str, Value, Vm};
 
 const CHANGES_UNTIL_VOLATILE: u8 = 3;
@@ -48,7 +49,35 @@ pub(super) struct Private {
     metatable_watchers: Watchers,
 }
 
+impl Private {
+    /// The others have only been asked for, and there may be no end of those.
+    pub(super) fn strong_keys(&self) -> impl Iterator<Item = Str> {
+        self.keys
+            .iter()
+            .filter(|(_, state)| state.slot.is_some() || !state.watchers.code.is_empty())
+            .map(|(&key, _)| key)
+    }
+}
+
 impl Vm {
+    /// Forgets the keys that are about to be freed, and lets go of those that only invalid code watches.
+    pub(crate) fn purge_watched_keys(&mut self, verdict: Verdict) {
+        let mut was_cached = false;
+        for private in self.shapes.marked_privates() {
+            private.keys.retain(|&key, state| {
+                if state.slot.is_some() {
+                    return true;
+                }
+                state.watchers.code.retain(|&code| self.code.is_valid(code));
+                let is_dead = verdict.is_dead(key);
+                was_cached |= is_dead && state.watchers.caches;
+                !is_dead
+            });
+            private.keys.shrink_to(4 * private.keys.len());
+        }
+        self.epoch += u64::from(was_cached);
+    }
+
     /// Lets both tiers treat the fields of `table` as constants until they change.
     pub fn watch(&mut self, mut table: Table) {
         // The whole `__index` chain is watched at once, so that a lookup never has to change a shape.
