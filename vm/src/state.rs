@@ -16,6 +16,7 @@ use crate::heap::{Anchors, Arena, Collector, Heap, Marker};
 use crate::object::Interner;
 use crate::poll::{Interrupter, Poll};
 use crate::sample::{Activity, Sampler};
+use crate::stack::MAIN_STACK_SLOTS;
 use crate::table::Shapes;
 use crate::{Event, Proto, Raised, Status, Str, Table, Tag, Thread, Value, Variable};
 
@@ -53,6 +54,8 @@ pub struct Vm {
     pub(crate) type_metatables: [Option<Table>; Tag::ALL.len()],
     /// The prototypes that have run, whose feedback is weak.
     pub(crate) warm_protos: Vec<Proto>,
+    /// The part of the heap's byte count that is for their bodies.
+    pub(crate) body_bytes: usize,
     pub(crate) sole_variables: Vec<Rc<Variable>>,
     /// Kept between uses to save allocating it.
     pub(crate) scratch: Vec<u8>,
@@ -114,6 +117,7 @@ impl Vm {
             event_names: Vec::new(),
             type_metatables: [None; Tag::ALL.len()],
             warm_protos: Vec::new(),
+            body_bytes: 0,
             sole_variables: Vec::new(),
             scratch: Vec::new(),
             staged_text: Vec::new(),
@@ -144,6 +148,7 @@ impl Vm {
         main_thread.state().status = Status::Active;
         self.permanent.as_mut().expect("just set").main_thread = Some(main_thread);
         self.load_thread(main_thread);
+        self.resize_stack(MAIN_STACK_SLOTS)?;
         registry.set_int(self, 1, main_thread.into())?;
         registry.set_int(self, 2, globals.into())
     }

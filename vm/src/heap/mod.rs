@@ -292,9 +292,9 @@ impl Heap {
 }
 
 impl Vm {
-    /// The bytes that Lua objects occupy. Shapes pace the collector too, but caches decide how long they live.
+    /// The bytes that Lua objects occupy. Shapes and inline caches pace the collector too, but are not the program's doing.
     pub fn heap_bytes(&self) -> usize {
-        self.heap.bytes - self.shapes.counted_bytes()
+        self.heap.bytes - self.shapes.counted_bytes() - self.body_bytes
     }
 
     /// Whether the next poll will collect. Code that allocates without calling Lua asks, and then polls.

@@ -4,7 +4,7 @@ use std::cell::{Cell, UnsafeCell};
 
 use super::feedback::{Feedback, OperandSite, Site};
 use crate::bytecode::{Count, Instr, Pc, Reg};
-use crate::{Proto, Value, Vm, heap};
+use crate::{Proto, Value, Vm};
 
 /// In the comments, `[a]` is a register, `K` a constant held in the instruction, and *seen* a set of tags that the
 /// value must be in. A branch goes `a` instructions on when its condition equals `d`, and otherwise skips the `Jump`.
@@ -170,13 +170,7 @@ pub(crate) struct Body {
     pub(super) first_observed: Cell<Pc>,
     pub(super) has_variables_to_close: bool,
     /// What it has added to the size of the heap.
-    counted_bytes: Cell<usize>,
-}
-
-impl Drop for Body {
-    fn drop(&mut self) {
-        heap::note_freed(self.counted_bytes.get());
-    }
+    pub(super) counted_bytes: Cell<usize>,
 }
 
 impl Body {
@@ -274,6 +268,7 @@ impl Vm {
         let bytes = size_of_val(&*body.code) + size_of_val(&*body.feedback) + proto.sites().len() * SITE_BYTES;
         let added = bytes - body.counted_bytes.replace(bytes);
         if added > 0 {
+            self.body_bytes += added;
             self.count_bytes(added);
         }
     }

@@ -229,7 +229,10 @@ impl<'gc> Marker<'_, Verdict<'gc>> {
     pub(crate) fn purge_feedback(&mut self, verdict: Verdict) {
         self.vm.purge_sole_cells(verdict);
         let mut protos = std::mem::take(&mut self.vm.warm_protos);
-        protos.retain(|&proto| !verdict.is_dead(proto));
+        let dead = protos.extract_if(.., |&mut proto| verdict.is_dead(proto));
+        let freed_bytes: usize = dead.map(|proto| proto.body().counted_bytes.get()).sum();
+        self.vm.body_bytes -= freed_bytes;
+        self.vm.uncount_bytes(freed_bytes);
         for &proto in &protos {
             for site in proto.sites() {
                 match site {

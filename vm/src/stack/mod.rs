@@ -30,6 +30,8 @@ const HANDLER_SLOTS: usize = 2000;
 /// Free slots past any frame: enough to set up a metamethod call, or the arguments that travel in registers.
 pub const STACK_SLACK_SLOTS: usize = 8;
 const INITIAL_SLOTS: usize = 28;
+/// Enough that an ordinary call does not move the count of a program that is watching its memory.
+pub(crate) const MAIN_STACK_SLOTS: usize = 512;
 
 handle! {
     /// A coroutine.
@@ -326,7 +328,7 @@ impl Vm {
         self.visit_thread(self.thread);
     }
 
-    fn resize_stack(&mut self, usable: usize) -> Result<(), Raised> {
+    pub(crate) fn resize_stack(&mut self, usable: usize) -> Result<(), Raised> {
         let slots = usable + STACK_SLACK_SLOTS;
         let stack = self.allocate_buffer(slots * size_of::<Value>())?;
         self.move_stack(stack.cast().as_ptr(), slots, usable);
