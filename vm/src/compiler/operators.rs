@@ -146,6 +146,8 @@ pub fn single<'a>(inner: &'a Expr<'a>) -> ExprKind<'a> {
 
 fn fold_arith(op: ArithOp, lhs: Literal, rhs: Literal) -> Option<Literal> {
     let (Literal::Number(lhs), Literal::Number(rhs)) = (lhs, rhs) else { return None };
+    // As in generated code, `-0.0 - 0` is the reference's 0.0.
+    let op = if op == ArithOp::Sub && matches!(rhs, Number::Int(0)) { ArithOp::Add } else { op };
     // The sign of a NaN is the processor's choice, so it is left to run time.
     number::arith(op, lhs, rhs).ok().filter(|result| !result.to_float().is_nan()).map(Literal::Number)
 }

@@ -4,10 +4,12 @@ use smallvec::SmallVec;
 
 use super::{Generator, Result};
 use crate::bytecode::{
-    Access, ArithOp, ConstId, Constant, Count, ITEMS_PER_BATCH, Instr, NumKind, OperandKinds, Reg, Rk, UpvalueId,
+    Access, ArithOp, CompareOp, ConstId, Constant, Count, ITEMS_PER_BATCH, Instr, NumKind, OperandKinds, Reg, Rk,
+    UpvalueId,
 };
 use crate::compiler::tree::{Binary, Call, Constructor, Conversion, Expr, ExprKind, Field, Index, Literal};
 use crate::compiler::types::StaticType;
+use crate::number::Number;
 
 /// The register that already holds an expression's [`Expr::chained_operand`]. It is the top one.
 pub type Chained = Option<Reg>;
@@ -135,7 +137,22 @@ impl Generator<'_, '_, '_> {
             }
             (_, kinds) => (kinds, lhs, rhs),
         };
-        self.emit(Instr::Arith { op, kinds, dst, lhs, rhs }, binary.line);
+        let arith = |op| Instr::Arith { op, kinds, dst, lhs, rhs };
+        let subtracts_zero = op == ArithOp::Sub
+            && matches!(binary.rhs.kind, ExprKind::Literal(Literal::Number(Number::Int(0))))
+            && kinds != OperandKinds::Known(Int, Int);
+        if !subtracts_zero {
+            self.emit(arith(op), binary.line);
+            return Ok(());
+        }
+        // The reference adds the negated constant to a number, so its `-0.0 - 0` is 0.0.
+        self.emit(Instr::Compare { op: CompareOp::Eq, kinds, expect: true, lhs, rhs }, binary.line);
+        let if_zero = self.jump(binary.line);
+        self.emit(arith(op), binary.line);
+        let to_end = self.jump(binary.line);
+        self.land([if_zero].into_iter().collect());
+        self.emit(arith(ArithOp::Add), binary.line);
+        self.land([to_end].into_iter().collect());
         Ok(())
     }
 
