@@ -61,7 +61,7 @@ impl LocalVariables {
 }
 
 impl ProtoData {
-    /// Counted so that the memory limit holds for a program that keeps loading. The body counts itself.
+    /// Counted so that the memory limit holds for a program that keeps loading. `Vm::count_body` adds the body.
     fn owned_bytes(&self) -> usize {
         /// The many small allocations of a function that has run.
         const FIXED_BYTES: usize = 2 * size_of::<Function>();
