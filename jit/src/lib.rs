@@ -125,6 +125,7 @@ impl Jit for Compiler {
             linked_entry: entry + x64::POP_LINK_BYTES,
             frame_slots,
             work: function.insts.len(),
+            pairs: function.pairs,
             sites,
             exits,
             held,

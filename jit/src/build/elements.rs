@@ -12,14 +12,8 @@ const INT: TagSet = TagSet::of(Tag::Int);
 const TABLE: TagSet = TagSet::of(Tag::Table);
 const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
 
-const PAYLOADS: Place = Place::ARRAY.element(8, Width::Word);
-const TAGS: Place = Place::ARRAY.element(1, Width::U8);
-
-impl Place {
-    const fn element(self, scale: u8, width: Width) -> Self {
-        Self { offset: 0, scale, width, heap: Heaps::ELEMENTS, ..self }
-    }
-}
+const PAYLOADS: Place = Place::field(0, Width::Word, Heaps::ELEMENTS).indexed(8);
+const TAGS: Place = Place::field(0, Width::U8, Heaps::ELEMENTS).indexed(1);
 
 /// An element of an array part.
 #[derive(Clone, Copy)]
@@ -207,8 +201,10 @@ impl Builder<'_> {
         let key = self.expect_tags(key, self.likely_operand(key, self.feedback().rhs).intersection(TagSet::NUMBER));
         let (index, length) = (self.exact_int_of(key), self.typed_length(array));
         self.guard(!Check::new(Test::Below, length, index), "bounds");
-        let slots =
-            self.load(Place::field(TypedArray::SLOTS_OFFSET, Width::Word, Heaps::TYPED_ARRAY), &[array.payload]);
+        let slots = self.load(
+            Place::field(TypedArray::SLOTS_OFFSET, Width::Word, Heaps::TYPED_ARRAY).owned_by(Tag::of_array(kind)),
+            &[array.payload],
+        );
         let (repr, heap) = if kind == NumKind::Int { (Repr::Word, Heaps::INTS) } else { (Repr::Float, Heaps::FLOATS) };
         (Place::field(0, Width::Word, heap).indexed(8).holding(repr), [slots, index])
     }

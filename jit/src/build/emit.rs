@@ -12,7 +12,7 @@ const VALUE_BYTES: i32 = size_of::<Value>() as i32;
 
 impl Place {
     /// A field of what the first operand points at.
-    pub fn field(offset: i32, width: Width, heap: Heaps) -> Self {
+    pub const fn field(offset: i32, width: Width, heap: Heaps) -> Self {
         Self { base: Base::Pointer, scale: 0, offset, width, heap, is_new: false }
     }
 
@@ -25,8 +25,12 @@ impl Place {
         Self::slot(Base::Out, slot.into(), Heaps::STACK)
     }
 
-    pub fn indexed(self, scale: u8) -> Self {
+    pub const fn indexed(self, scale: u8) -> Self {
         Self { scale, ..self }
+    }
+
+    pub const fn owned_by(self, tag: Tag) -> Self {
+        Self { base: Base::Owner(tag), ..self }
     }
 
     pub fn in_new_object(self) -> Self {
@@ -42,19 +46,15 @@ impl Place {
         Self { width: if repr == Repr::Float { Width::Float } else { Width::Word }, ..self }
     }
 
-    pub const SHAPE: Self = Self::of_table(Table::SHAPE_OFFSET, Width::U32, Heaps::SHAPE);
-    pub const METATABLE: Self = Self::of_table(Table::METATABLE_OFFSET, Width::Word, Heaps::METATABLE);
-    pub const SLOTS: Self = Self::of_table(Table::SLOTS_OFFSET, Width::Word, Heaps::SLOTS);
-    pub const SLOT_CAPACITY: Self = Self::of_table(Table::SLOT_CAPACITY_OFFSET, Width::U16, Heaps::SLOTS);
-    pub const ARRAY: Self = Self::of_table(Table::ARRAY_OFFSET, Width::Word, Heaps::ARRAY);
-    pub const ARRAY_END: Self = Self::of_table(Table::ARRAY_END_OFFSET, Width::U32, Heaps::ARRAY);
-    pub const ARRAY_CAPACITY: Self = Self::of_table(Table::ARRAY_CAPACITY_OFFSET, Width::U32, Heaps::ARRAY);
-    pub const HASH: Self = Self::of_table(Table::HASH_OFFSET, Width::Word, Heaps::HASH);
-    pub const STRING_LENGTH: Self = Self::of_table(Str::LEN_OFFSET, Width::Length, Heaps::NONE);
-
-    const fn of_table(offset: i32, width: Width, heap: Heaps) -> Self {
-        Self { base: Base::Pointer, scale: 0, offset, width, heap, is_new: false }
-    }
+    pub const SHAPE: Self = Self::field(Table::SHAPE_OFFSET, Width::U32, Heaps::SHAPE);
+    pub const METATABLE: Self = Self::field(Table::METATABLE_OFFSET, Width::Word, Heaps::METATABLE);
+    pub const SLOTS: Self = Self::field(Table::SLOTS_OFFSET, Width::Word, Heaps::SLOTS).owned_by(Tag::Table);
+    pub const SLOT_CAPACITY: Self = Self::field(Table::SLOT_CAPACITY_OFFSET, Width::U16, Heaps::SLOTS);
+    pub const ARRAY: Self = Self::field(Table::ARRAY_OFFSET, Width::Word, Heaps::ARRAY).owned_by(Tag::Table);
+    pub const ARRAY_END: Self = Self::field(Table::ARRAY_END_OFFSET, Width::U32, Heaps::ARRAY).owned_by(Tag::Table);
+    pub const ARRAY_CAPACITY: Self = Self::field(Table::ARRAY_CAPACITY_OFFSET, Width::U32, Heaps::ARRAY);
+    pub const HASH: Self = Self::field(Table::HASH_OFFSET, Width::Word, Heaps::HASH).owned_by(Tag::Table);
+    pub const STRING_LENGTH: Self = Self::field(Str::LEN_OFFSET, Width::Length, Heaps::NONE);
 }
 
 impl Builder<'_> {

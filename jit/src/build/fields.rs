@@ -152,6 +152,7 @@ impl Builder<'_> {
             Width::Word,
             self.field_heap(name),
         )
+        .owned_by(Tag::Table)
     }
 
     /// The place of a field, and its operand.
@@ -161,7 +162,7 @@ impl Builder<'_> {
             Location::Slot { slot, is_inline: false } => {
                 let place = self.inline_slot(name, slot);
                 (
-                    Place { offset: place.offset - Table::INLINE_SLOTS_OFFSET, ..place },
+                    Place::field(place.offset - Table::INLINE_SLOTS_OFFSET, place.width, place.heap),
                     self.load(Place::SLOTS, &[table.payload]),
                 )
             }

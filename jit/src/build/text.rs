@@ -107,7 +107,10 @@ impl Builder<'_> {
 
     pub(super) fn bytes_of(&mut self, string: Lua) -> Val {
         // Only a C function moves the bytes.
-        self.load(Place::field(Str::BYTES_OFFSET, Width::Word, Heaps::STRING_BYTES), &[string.payload])
+        self.load(
+            Place::field(Str::BYTES_OFFSET, Width::Word, Heaps::STRING_BYTES).owned_by(Tag::Str),
+            &[string.payload],
+        )
     }
 
     /// The bytes of `string` from `start` up to `end`, which is within it unless the result is empty.

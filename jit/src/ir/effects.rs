@@ -137,12 +137,14 @@ impl Op {
             Self::MetatableAllows(_) => Effects::reads(Heaps::METATABLE.with(Heaps::HASH)),
             Self::FindNode { .. } => Effects::reads(Heaps::HASH),
             Self::SetElement { .. } => Effects::writes(Heaps::ARRAY.with(Heaps::ELEMENTS).with(Heaps::HASH)),
-            // A poll that must run a finalizer, or that has cleared a weak table, leaves compiled code.
+            // A poll that must run a finalizer, or that has cleared a weak table which the frame holds, leaves compiled code.
             Self::Poll | Self::CopyVarargs { .. } | Self::PadOut { .. } => Effects::writes(Heaps::STACK),
             Self::Vector(_) => Effects::writes(Heaps::INTS.with(Heaps::FLOATS)),
             Self::Helper(helper) => helper.effects(),
             Self::Call(..) => Effects::writes(Heaps::ALL),
-            Self::DebugStr(_)
+            Self::Retain(_)
+            | Self::Release(_)
+            | Self::DebugStr(_)
             | Self::Jump(_)
             | Self::Branch(..)
             | Self::Exit(_)

@@ -7,6 +7,7 @@
 mod cfg;
 mod effects;
 mod fold;
+mod liveness;
 mod op;
 mod print;
 mod state;
@@ -19,10 +20,12 @@ use std::ops::{Index, IndexMut};
 pub use cfg::{Cfg, Loop};
 pub use effects::{Effects, Heaps};
 use hashbrown::HashMap;
+pub use liveness::{Liveness, ValueSet};
 use mihir_vm::Proto;
 use mihir_vm::bytecode::Pc;
+use mihir_vm::compiled::PairCounts;
 pub use op::{
-    Base, Call, Cond, EntryValue, FloatOp, IntOp, Kernel, KernelStep, Op, Place, Results, Target, Test, Width,
+    Base, Call, Cond, EntryValue, FloatOp, Hold, IntOp, Kernel, KernelStep, Op, Place, Results, Target, Test, Width,
 };
 pub use print::{Names, describe_origin};
 use smallvec::SmallVec;
@@ -144,6 +147,7 @@ pub struct Function {
     /// Texts of `Op::DebugStr`.
     pub debug_strings: Vec<String>,
     pub kernels: Vec<Kernel>,
+    pub pairs: PairCounts,
     /// The slots at the bottom of the frame that hold Lua values where the interpreter has them.
     pub lua_slots: u16,
     /// The slots that the frames take once they are rebuilt.
@@ -204,6 +208,7 @@ impl Function {
             inductions: Vec::new(),
             debug_strings: Vec::new(),
             kernels: Vec::new(),
+            pairs: PairCounts::default(),
             lua_slots: 0,
             rebuilt_slots: 0,
             out_slots: 0,
@@ -221,6 +226,11 @@ impl Function {
     pub fn add_inst(&mut self, inst: Inst) -> Val {
         self.insts.push(inst);
         Val::from_index(self.insts.len() - 1)
+    }
+
+    /// Makes a `Retain` or a `Release`.
+    pub fn add_hold(&mut self, op: Op, owner: Val, origin: u32) -> Val {
+        self.add_inst(Inst { op, args: [owner][..].into(), state: None, origin })
     }
 
     pub fn add_param(&mut self, block: BlockId, repr: Repr) -> Val {

@@ -1,8 +1,8 @@
 //! The operations.
 
-use mihir_vm::{Flag, Pool};
+use mihir_vm::{Flag, Pool, Tag};
 
-use super::{BlockId, Heaps, Repr};
+use super::{BlockId, Heaps, Repr, Val};
 use crate::helpers::Helper;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,6 +100,8 @@ pub enum Width {
 pub enum Base {
     /// The first operand.
     Pointer,
+    /// The first operand, an object with this tag that owns what is read there, or what that points to.
+    Owner(Tag),
     /// Where the upvalue cell that is the first operand keeps its value.
     Cell,
     /// The frame's base: the Lua stack.
@@ -124,7 +126,7 @@ pub struct Place {
 
 impl Place {
     pub fn operands(self) -> usize {
-        usize::from(matches!(self.base, Base::Pointer | Base::Cell)) + usize::from(self.scale != 0)
+        usize::from(matches!(self.base, Base::Pointer | Base::Owner(_) | Base::Cell)) + usize::from(self.scale != 0)
     }
 }
 
@@ -165,6 +167,14 @@ pub struct Call {
     pub spread: bool,
 }
 
+/// What a `Retain` and its `Release`s have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Hold {
+    /// The owner when the pair was made. Two owners may later prove to be one, and their pairs must stay apart.
+    pub name: Val,
+    pub tag: Tag,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Param(Repr),
@@ -188,6 +198,9 @@ pub enum Op {
     /// Leaves unless the condition holds.
     Guard(Cond, &'static str),
     Poll,
+    /// From here to a `Release`, the code relies on memory that the operand owns. Neither has any machine code.
+    Retain(Hold),
+    Release(Hold),
     /// An uninitialised object.
     Allocate(Pool),
     /// The border of an array part, given with its end, whose last element is not nil; otherwise it leaves.
@@ -260,6 +273,8 @@ impl Op {
             Self::Store(_)
             | Self::Guard(..)
             | Self::Poll
+            | Self::Retain(_)
+            | Self::Release(_)
             | Self::SetElement { .. }
             | Self::PadOut { .. }
             | Self::Vector(_)
@@ -271,6 +286,10 @@ impl Op {
             | Self::Return { .. }
             | Self::TailCall(_) => None,
         }
+    }
+
+    pub fn hold(self) -> Option<Hold> {
+        if let Self::Retain(hold) | Self::Release(hold) = self { Some(hold) } else { None }
     }
 
     pub fn commutes(self) -> bool {

@@ -77,7 +77,7 @@ impl<'a> Names<'a> {
 
     fn place(&self, place: Place, args: &[Val]) -> String {
         let mut address = match place.base {
-            Base::Pointer => self.value(args[0]),
+            Base::Pointer | Base::Owner(_) => self.value(args[0]),
             Base::Cell => format!("cell {}", self.value(args[0])),
             Base::Frame => "lua_stack".into(),
             Base::Out => "out".into(),
@@ -111,6 +111,8 @@ impl<'a> Names<'a> {
             Op::Allocate(pool) => format!("allocate {}", snake_case(&format!("{:?}", pool.kind))),
             Op::FindNode { .. } => format!("find_node {args}"),
             Op::CopyVarargs { .. } => "copy_varargs".into(),
+            Op::Retain(_) => format!("retain {args}"),
+            Op::Release(_) => format!("release {args}"),
             Op::PadOut { .. } => format!("pad_out {args}"),
             Op::Vector(kernel) => format!("vector {args} {:?}", self.function.kernels[kernel as usize].steps),
             Op::Helper(helper) => format!("helper {}", named(&helper)),

@@ -1,5 +1,6 @@
 //! Frame states, as the IR holds them until its values have locations.
 
+use mihir_vm::Tag;
 use mihir_vm::compiled::{Parts, Saved, SavedFrame, Source, Virtual};
 
 use super::Val;
@@ -20,6 +21,7 @@ pub struct FrameState {
     pub frames: Vec<SavedFrame>,
     pub saved: Vec<Saved>,
     pub objects: Vec<Virtual>,
+    pub retained: Vec<(Tag, Source)>,
     pub open: Option<OpenList>,
     pub takes_results: bool,
     /// The callee replaces an inlined frame.

@@ -5,6 +5,7 @@
 
 mod dead_code;
 mod division;
+mod holds;
 mod masks;
 mod number_values;
 mod polls;
@@ -30,6 +31,7 @@ const PASSES: &[Pass] = passes![
     dead_code::remove_dead_code,
     vectors::vectorize, // This and the next go by what is really left of each loop.
     polls::remove_polls,
+    holds::optimize_holds, // After polls, since a loop without one needs no hold.
 ];
 
 pub fn optimize(function: &mut Function) {

@@ -78,7 +78,7 @@ impl Plan {
         for &val in insts {
             let args = &function[val].args;
             let step = match function[val].op {
-                Op::Poll => continue,
+                Op::Poll | Op::Retain(_) | Op::Release(_) => continue,
                 Op::Int(IntOp::Add) if plan.offset_of(function, val).is_some() => continue,
                 Op::Branch(Cond { test: Test::Eq, expect: true }, _, again)
                     if plan.offset_of(function, args[0]) == Some((None, 1))

@@ -14,7 +14,7 @@ fn find(assignment: &Assignment, val: Val) -> Option<Home> {
 
 impl Allocator<'_> {
     pub(super) fn choose_entry(&mut self, block: BlockId) -> Assignment {
-        let (cfg, captured) = (&self.lowered.cfg, &self.lowered.captured[block.index()]);
+        let (cfg, captured) = (&self.lowered.cfg, self.lowered.captured.live_in(block));
         let sources = cfg.predecessors[block.index()].iter().copied().filter(|&from| !cfg.is_back_edge(from, block));
         let in_registers = |from: &BlockId| self.exits[from.index()].iter().filter(|home| home.reg.is_some()).count();
         let Some(model) = sources.clone().max_by_key(in_registers) else { return Assignment::new() };

@@ -19,8 +19,8 @@ pub use print::describe;
 use smallvec::SmallVec;
 use uses::Uses;
 
-use crate::ir::{BlockId, Function, Op, Repr, Val};
-use crate::lower::{Continuations, ValueSet};
+use crate::ir::{BlockId, Function, Op, Repr, Val, ValueSet};
+use crate::lower::Continuations;
 use crate::x64::{self, Operand, Reg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -139,7 +139,7 @@ impl Allocator<'_> {
         let insts = &function[block].insts;
         let (mut dying, mut starts) = (SmallVec::<[Val; 64]>::new(), SmallVec::<[_; 32]>::with_capacity(insts.len()));
         self.steps.reserve(insts.len() + insts.len() / 2);
-        self.lowered.add_live_out(function, block, live);
+        self.lowered.captured.add_live_out(function, block, live);
         for &val in insts.iter().rev() {
             starts.push((dying.len(), !live.remove(val)));
             let is_jump = matches!(function[val].op, Op::Jump(_));
@@ -164,7 +164,7 @@ impl Allocator<'_> {
                 self.release(val);
             }
         }
-        self.lowered.add_live_out(function, block, live);
+        self.lowered.captured.add_live_out(function, block, live);
         live.extend(&function.terminator(block).args);
         self.exits[block.index()] = live.drain().map(|val| self.home(val)).collect();
         self.exits[block.index()].sort_unstable_by_key(|home| home.val);
@@ -218,6 +218,9 @@ impl Allocator<'_> {
 
     fn allocate_inst(&mut self, val: Val, dying: &[Val]) {
         let (function, inst) = (self.function, &self.function[val]);
+        if inst.op.hold().is_some() {
+            return dying.iter().for_each(|&dead| self.release(dead));
+        }
         let needs_register = |position: usize, arg: Val| match x64::operand(inst.op, position) {
             Operand::Anywhere => false,
             Operand::RegisterOrConstant => arg.is_inst(),

@@ -57,7 +57,7 @@ fn lives(function: &Function, lowered: &Continuations, uses: &Uses) -> Vec<(u32,
             function[next]
                 .params
                 .iter()
-                .chain(&lowered.captured[next.index()])
+                .chain(lowered.captured.live_in(next))
                 .for_each(|passed| touch(passed, position));
         }
     }

@@ -43,6 +43,7 @@ impl Uses {
                 let args = function[val].args.iter().enumerate().filter(|(_, arg)| arg.is_inst());
                 match function[val].op {
                     Op::Call(..) => uses.calls.push(position),
+                    Op::Retain(_) | Op::Release(_) => {}
                     Op::Jump(target) => {
                         for (index, arg) in args {
                             if uses.flows_to[arg.index()].is_none() || lowered.cfg.is_back_edge(block, target) {

@@ -166,7 +166,7 @@ impl<'a> Emitter<'a> {
         self.marks.push((self.asm.offset().0, placed.val));
         let (args, out) = (&placed.args[..], placed.out.unwrap_or(super::RAX));
         match self.function[placed.val].op {
-            Op::Param(_) | Op::Entry(_) | Op::DebugStr(_) | Op::Nop => {}
+            Op::Param(_) | Op::Entry(_) | Op::Retain(_) | Op::Release(_) | Op::DebugStr(_) | Op::Nop => {}
             Op::Int(op) => self.int_op(op, out, args[0], args[1]),
             Op::Float(op) => self.float_op(op, out, args),
             Op::IntToFloat => self.int_to_float(out, args[0]),
@@ -298,6 +298,7 @@ impl<'a> Emitter<'a> {
             constant => constant,
         };
         let (values, objects) = state.located(locate);
+        let retained = state.retained.iter().map(|&(tag, owner)| (tag, locate(owner))).collect();
         let open_rest = state
             .open
             .and_then(|open| open.rest)
@@ -313,6 +314,7 @@ impl<'a> Emitter<'a> {
             frames: state.frames[..].into(),
             values,
             objects,
+            retained,
         })
     }
 

@@ -111,7 +111,7 @@ impl Emitter<'_> {
     /// May use `rax`.
     pub(super) fn address(&mut self, place: Place, args: &[Loc]) -> Mem {
         let (base, start) = match place.base {
-            Base::Pointer => (self.in_register(args[0], RAX), 0),
+            Base::Pointer | Base::Owner(_) => (self.in_register(args[0], RAX), 0),
             Base::Cell => {
                 let cell = self.in_register(args[0], RAX);
                 self.load_register(RAX, Mem::at(cell, UpvalueCell::LOCATION_OFFSET));

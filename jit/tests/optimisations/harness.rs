@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mihir_vm::{JitSettings, Proto, Report, State, Vm};
+use mihir_vm::{GcSettings, JitSettings, Proto, Report, State, Vm};
 
 const CALLS_UNTIL_HOT: u32 = 200;
 
@@ -81,6 +81,11 @@ impl Subject {
 
     pub fn ir(&mut self) -> Listing {
         self.report(Report::Ir)
+    }
+
+    /// Does what `--gc-stress` does.
+    pub fn stress_collector(&mut self) {
+        self.lua.0.enter(|vm| vm.set_gc_settings(GcSettings { stress: true, ..vm.gc_settings() }));
     }
 
     /// Runs statements, whatever they do to the compiled code.

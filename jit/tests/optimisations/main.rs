@@ -15,6 +15,7 @@ mod escapes;
 mod flow;
 mod harness;
 mod hoisting;
+mod holds;
 mod inlining;
 mod locals;
 mod masks;

@@ -108,17 +108,19 @@ fn call_protected(vm: &mut Vm, position: u32) -> NativeResult {
 }
 
 async fn serve(mut task: Task) -> NativeResult {
-    if serve_in(&mut task).await? {
-        // Compiled code takes a poll to have no effects.
-        let vm = task.vm();
-        if let Some(caller) = vm.top_frame(vm.thread).caller(&vm.code) {
-            vm.leave_on_return(caller);
-        }
+    let has_finalized = serve_in(&mut task).await?;
+    let vm = task.vm();
+    let has_cleared = std::mem::take(&mut vm.gc.changed_tables);
+    // Compiled code takes a poll to change nothing that it has read.
+    if let Some(caller) = vm.top_frame(vm.thread).caller(&vm.code)
+        && (has_finalized || (has_cleared && vm.holds_weak_table(caller)))
+    {
+        vm.leave_on_return(caller);
     }
     Ok(Return::NOTHING)
 }
 
-/// Serves the requests of a poll, and returns whether that may have changed what Lua can see.
+/// Serves the requests of a poll, and returns whether any finalizer ran.
 async fn serve_in(task: &mut Task) -> Result<bool, Raised> {
     let vm = task.vm();
     if vm.wants_sample() {
@@ -129,11 +131,11 @@ async fn serve_in(task: &mut Task) -> Result<bool, Raised> {
         return Ok(false);
     }
     let is_recovering = std::mem::take(&mut vm.gc.is_recovering);
-    let changed = task.collect_and_finalize().await?;
+    let has_finalized = task.collect_and_finalize().await?;
     let vm = task.vm();
     // What finalizers allocated waits for the next allocation, so that the program makes progress.
     vm.poll.withdraw(Request::Collect);
-    if vm.is_over_memory_limit() && !is_recovering { Err(vm.out_of_memory()) } else { Ok(changed) }
+    if vm.is_over_memory_limit() && !is_recovering { Err(vm.out_of_memory()) } else { Ok(has_finalized) }
 }
 
 async fn run_finalizers(mut task: Task) -> NativeResult {

@@ -171,12 +171,12 @@ impl Task {
         self.collect_and_finalize().await.map(drop)
     }
 
-    /// Returns whether it may have changed what Lua can see.
+    /// Returns whether any finalizer ran.
     pub(super) async fn collect_and_finalize(&mut self) -> Result<bool, Raised> {
         self.collect_only().await?;
         let vm = self.vm();
         if vm.gc.to_finalize.is_empty() || vm.gc.in_finalizer {
-            return Ok(vm.gc.changed_tables);
+            return Ok(false);
         }
         vm.push(vm.builtins().run_finalizers);
         self.call(0, Some(0)).await?;

@@ -74,6 +74,7 @@ pub struct Compiled {
     pub frame_slots: u32,
     /// The IR instructions that were built, as a measure of what compiling took.
     pub work: usize,
+    pub pairs: PairCounts,
     pub sites: Vec<Site>,
     pub exits: Vec<ExitPoint>,
     /// What the code has addresses of. It is thrown away when any of them dies.
@@ -82,6 +83,13 @@ pub struct Compiled {
     pub source_map: SourceMap,
     /// Frees the code when dropped.
     pub memory: Box<dyn Any>,
+}
+
+/// The `Retain` and `Release` pairs that there were before and after they were optimised.
+#[derive(Clone, Copy, Default)]
+pub struct PairCounts {
+    pub before: usize,
+    pub after: usize,
 }
 
 #[derive(Default)]

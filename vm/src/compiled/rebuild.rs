@@ -99,6 +99,30 @@ impl Vm {
         }
     }
 
+    fn retained_by(&self, frame: RawFrame, site: &Site) -> impl Iterator<Item = Value> {
+        site.retained.iter().map(move |&(tag, owner)| self.read_value(frame.base, Source::Bits(tag as u64), owner))
+    }
+
+    /// Whether a collection can change what a frame that waits at a poll has read, and free what that led to.
+    pub(crate) fn holds_weak_table(&self, frame: RawFrame) -> bool {
+        let RawKind::Compiled { site, .. } = frame.kind else { return false };
+        let contents = site.objects.iter().flat_map(|object| match object {
+            Virtual::Table { fields, items, .. } => [&fields[..], &items[..]],
+            Virtual::Cell { value, .. } => [std::slice::from_ref(value), &[]],
+            Virtual::Closure { .. } | Virtual::Text { .. } => [&[][..]; 2],
+        });
+        let saved = site.values.iter().map(|saved| &saved.parts).chain(contents.flatten());
+        let saved = saved.filter_map(|&parts| match parts {
+            Parts::Value { tag, payload } => Some(self.read_value(frame.base, tag, payload)),
+            Parts::Object(_) | Parts::InSlot => None,
+        });
+        // The constants of invalid code may have been freed, and its frames leave anyway.
+        let code = Some(&self.code.all[&site.code]).filter(|code| code.is_valid);
+        let constants = code.into_iter().flat_map(|code| &code.compiled.held.values).copied();
+        let mut tables = saved.chain(self.retained_by(frame, site)).chain(constants).filter_map(Value::as_table);
+        tables.any(|table| table.metatable().is_some_and(|metatable| self.weakness_from(metatable).is_some()))
+    }
+
     fn image_index(thread: Thread, frame: RawFrame) -> Option<usize> {
         let state = thread.state();
         state.images.iter().position(|image| state.slot_at(image.base) == frame.base)
@@ -260,6 +284,12 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
                 Parts::InSlot => self.mark_slots(slot(saved)..slot(saved).wrapping_add(1)),
                 parts => self.mark_parts(frame, &[parts]),
             }
+        }
+        // What came out of a weak table must be free to go, or a loop that waits for that would never end. The frame
+        // leaves compiled code when it does.
+        if !site.retained.is_empty() && self.vm.code.is_valid(site.code) && !self.vm.holds_weak_table(frame) {
+            let retained: Vec<_> = self.vm.retained_by(frame, site).collect();
+            self.mark_all(retained);
         }
         for object in &site.objects {
             match object {

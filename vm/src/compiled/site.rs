@@ -5,7 +5,7 @@
 use super::CodeId;
 use crate::bytecode::{Instr, Pc, Reg};
 use crate::table::TableLayout;
-use crate::{Proto, ShapeId};
+use crate::{Proto, ShapeId, Tag};
 
 /// Where 64 bits are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,6 +128,8 @@ pub struct Site {
     /// In order of slot.
     pub values: Box<[Saved]>,
     pub objects: Box<[Virtual]>,
+    /// At a poll, the objects beyond those values whose memory the code has read or points into, and will not read again.
+    pub retained: Box<[(Tag, Source)]>,
 }
 
 impl Site {

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
-use super::{CodeId, ExitPoint, Jit, JitMode, JitSettings, Report, Request};
+use super::{CodeId, ExitPoint, Jit, JitMode, JitSettings, PairCounts, Report, Request};
 use crate::bytecode::{self, Pc};
 use crate::call::Step;
 use crate::interpreter::Exec;
@@ -195,6 +195,9 @@ impl Vm {
             if patience.is_some() { ", cheaply," } else { "" },
             started.elapsed().as_secs_f64() * 1e3
         ));
+        if let PairCounts { before: before @ 1.., after } = compiled.pairs {
+            self.log(format_args!("retain/release {}: {before} pairs before, {after} after", request.describe()));
+        }
         if loop_header.is_none() {
             let (state, tiering) = (proto.state(), &proto.state().tiering);
             state.entry.set(compiled.entry);

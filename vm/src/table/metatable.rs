@@ -230,7 +230,7 @@ impl Vm {
     }
 
     #[inline(always)]
-    pub(super) fn weakness_from(&self, metatable: Table) -> Option<Weakness> {
+    pub(crate) fn weakness_from(&self, metatable: Table) -> Option<Weakness> {
         if !self.shapes[metatable.shape()].may_have_mode {
             return None;
         }

@@ -23,7 +23,8 @@ impl Builder<'_> {
 
     /// Goes on with the byte at a position, and runs `outside` where there is none.
     fn byte_at(&mut self, string: Lua, position: Val, outside: impl FnOnce(&mut Self)) -> Val {
-        let length = self.string_length(string);
+        // Loading the pointer ahead of the branch lets a loop keep it.
+        let (length, bytes) = (self.string_length(string), self.bytes_of(string));
         let is_forwards = position.is_inst() && self.may_guess();
         let offset =
             if is_forwards { self.int_op_with(IntOp::Sub, position, 1) } else { self.offset_in(length, position) };
@@ -34,7 +35,6 @@ impl Builder<'_> {
             }
             outside(this);
         });
-        let bytes = self.bytes_of(string);
         self.load(Place::field(0, Width::U8, Heaps::NONE).indexed(1), &[bytes, offset])
     }
 

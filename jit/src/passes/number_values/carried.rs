@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Fact, Numbering, Write, load_of, operands_of, recall_from};
+use super::{Fact, Numbering, Write, hold_for, load_of, operands_of, recall_from};
 use crate::ir::{Args, BlockId, Function, Heaps, Inst, Op, Val};
 
 /// Each one takes a register all through the loop.
@@ -15,6 +15,8 @@ impl Numbering {
             let Inst { op, ref args, .. } = function[val];
             if let Op::Load(place) = op
                 && op.effects().reads != Heaps::NONE
+                // No hold passes from an argument to its parameter.
+                && hold_for(op, args).is_none_or(|hold| !function[header].params.contains(&hold.name))
             {
                 let fact = Fact { op: load_of(place), operands: operands_of(args), reads: place.heap, value: val };
                 if !writes.iter().any(|write: &Write| write.may_change(&fact, function)) {
@@ -85,6 +87,12 @@ fn make_param(function: &mut Function, header: BlockId, load: Val, sources: &[Bl
         function.terminator_mut(from).args.push(value);
     }
     function[header].insts.retain(|&val| val != load);
+    if let Some(hold) = hold_for(function[load].op, &function[load].args) {
+        // The value now crosses the poll.
+        let after_poll = usize::from(function[function[header].insts[0]].op == Op::Poll);
+        let release = function.add_hold(Op::Release(hold), hold.name, origin);
+        function[header].insts.insert(after_poll, release);
+    }
     function[header].params.push(load);
     (function[load].op, function[load].args) = (Op::Param(repr), Args::new());
 }

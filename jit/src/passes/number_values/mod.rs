@@ -2,13 +2,16 @@
 //!
 //! What depends only on its operands is remembered for the blocks that it dominates. What reads memory flows along the
 //! edges: a write removes what it may change, and a loop header what its loop may.
+//!
+//! To reuse what was read from an object is to rely on that object meanwhile, so a `Retain` marks the first access and a
+//! `Release` each reuse.
 
 mod carried;
 
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use crate::ir::{Args, Base, BlockId, Cfg, Cond, Function, Heaps, Op, Place, Replacements, Test, Val, Width};
+use crate::ir::{Args, Base, BlockId, Cfg, Cond, Function, Heaps, Hold, Op, Place, Replacements, Test, Val, Width};
 
 /// Older facts about memory are forgotten, which keeps the pass linear.
 const MAX_FACTS: usize = 96;
@@ -45,6 +48,17 @@ fn load_of(place: Place) -> Op {
         is_new: false,
         ..place
     })
+}
+
+/// The hold that reusing an access would need.
+fn hold_for(op: Op, args: &[Val]) -> Option<Hold> {
+    match op {
+        // Code is invalidated before any of its constants is freed.
+        Op::Load(Place { base: Base::Owner(tag), .. }) | Op::Store(Place { base: Base::Owner(tag), .. }) => {
+            args[0].is_inst().then_some(Hold { name: args[0], tag })
+        }
+        _ => None,
+    }
 }
 
 impl Write {
@@ -102,6 +116,10 @@ struct Numbering {
     facts: Vec<Fact>,
     /// The loads at the top of a loop that see memory as it was at the header, with that header.
     first_loads: Vec<(BlockId, Val)>,
+    /// The current block's instructions so far.
+    kept: Vec<Val>,
+    /// Facts do not outlive a call, so without a poll nothing that they rely on can be collected.
+    has_polls: bool,
 }
 
 pub fn number_values(function: &mut Function) {
@@ -113,6 +131,8 @@ pub fn number_values(function: &mut Function) {
         facts_after: vec![None; function.blocks.len()],
         facts: Vec::new(),
         first_loads: Vec::new(),
+        kept: Vec::new(),
+        has_polls: function.insts.iter().any(|inst| inst.op == Op::Poll),
     };
     let mut order = function.order.clone();
     order.retain(|&block| numbering.number_block(function, block));
@@ -128,12 +148,16 @@ impl Numbering {
             return false;
         }
         let mut insts = std::mem::take(&mut function[block].insts);
-        let mut has_left = false;
-        insts.retain(|&val| {
-            let keep = !has_left && self.number_inst(function, block, val);
-            has_left |= keep && function[val].op.is_terminator();
-            keep
-        });
+        for &val in &insts {
+            if self.number_inst(function, block, val) {
+                self.kept.push(val);
+                if function[val].op.is_terminator() {
+                    break;
+                }
+            }
+        }
+        insts.clear();
+        insts.append(&mut self.kept);
         if self.cfg.loop_at(block).is_some() {
             self.note_first_loads(function, block, &insts);
         }
@@ -187,6 +211,10 @@ impl Numbering {
         args.iter_mut().for_each(|arg| *arg = self.replacements.resolve(*arg));
         let mut same = function.fold(&mut op, &mut args);
         let mut is_needed = true;
+        let hold = hold_for(op, &args).filter(|_| self.has_polls);
+        if let Some(hold) = hold.filter(|&hold| !self.relies_on(hold)) {
+            self.kept.push(function.add_hold(Op::Retain(hold), hold.name, function[val].origin));
+        }
         match op {
             _ if same.is_some() => {}
             Op::Guard(cond, reason) => match self.known(function, block, cond, args[0], args[1]) {
@@ -209,9 +237,16 @@ impl Numbering {
             Op::Store(place) => is_needed = self.number_store(function, place, &args),
             _ => same = self.number_other(function, block, val, op, &args),
         }
+        if let Some(hold) = hold.filter(|_| !is_needed || !matches!(op, Op::Load(_) | Op::Store(_))) {
+            self.kept.push(function.add_hold(Op::Release(hold), hold.name, function[val].origin));
+        }
         (function[val].op, function[val].args) = (op, args);
         same.inspect(|&same| self.replacements.set(val, same));
         is_needed && same.is_none()
+    }
+
+    fn relies_on(&self, hold: Hold) -> bool {
+        self.facts.iter().rev().any(|fact| fact.operands[0] == hold.name && hold_for(fact.op, &fact.operands).is_some())
     }
 
     fn number_store(&mut self, function: &Function, place: Place, args: &[Val]) -> bool {
