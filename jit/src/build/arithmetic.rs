@@ -19,6 +19,10 @@ impl Builder<'_> {
         if is_a_guess { likely.intersection(TagSet::NUMBER) } else { likely }
     }
 
+    pub(super) fn likely_operands(&self, [lhs, rhs]: [Lua; 2]) -> [TagSet; 2] {
+        [self.likely_operand(lhs, self.feedback().lhs), self.likely_operand(rhs, self.feedback().rhs)]
+    }
+
     /// Goes on with two numbers, and has `otherwise` deal with any other operands that are likely.
     pub(super) fn numbers_or(
         &mut self,
@@ -26,9 +30,10 @@ impl Builder<'_> {
         rhs: Lua,
         mut otherwise: impl FnMut(&mut Self, Lua, Lua),
     ) -> (Lua, Lua) {
-        let feedback = self.feedback();
-        let likely = [self.likely_operand(lhs, feedback.lhs), self.likely_operand(rhs, feedback.rhs)];
-        if likely.iter().any(|tags| tags.intersection(TagSet::NUMBER).is_empty()) || feedback.has(Seen::ExitedAgain) {
+        let likely = self.likely_operands([lhs, rhs]);
+        if likely.iter().any(|tags| tags.intersection(TagSet::NUMBER).is_empty())
+            || self.feedback().has(Seen::ExitedAgain)
+        {
             otherwise(self, lhs, rhs);
         }
         let mut narrow = |this: &mut Self, value, tags: TagSet| match tags.is_within(TagSet::NUMBER) {
@@ -60,12 +65,18 @@ impl Builder<'_> {
     }
 
     pub(super) fn arith(&mut self, op: ArithOp, lhs: Lua, rhs: Lua) {
+        let operands = [lhs, rhs];
+        let [lhs, rhs] = match op.is_bitwise() {
+            true => operands,
+            false => self.split_lanes(operands, self.likely_operands(operands), |this, lhs, rhs| {
+                this.arith_on_numbers(op, lhs, rhs)
+            }),
+        };
         let (lhs, rhs) = self.numbers_or(lhs, rhs, |this, lhs, rhs| this.operate(Operation::Arith(op), lhs, rhs));
         if op.is_bitwise() {
             let (lhs, rhs) = (self.exact_int_of(lhs), self.exact_int_of(rhs));
             return self.complete_ints(op, lhs, rhs);
         }
-        self.split_lanes([lhs, rhs], |this, lhs, rhs| this.arith_on_numbers(op, lhs, rhs));
         self.arith_on_numbers(op, lhs, rhs);
     }
 

@@ -26,6 +26,8 @@ impl Builder<'_> {
         if op == CompareOp::Eq {
             return self.equal(lhs, rhs);
         }
+        let likely = self.likely_operands([lhs, rhs]);
+        let [lhs, rhs] = self.split_lanes([lhs, rhs], likely, |this, lhs, rhs| this.compare_in_lane(op, lhs, rhs));
         let (lhs, rhs) = self.numbers_or(lhs, rhs, |this, lhs, rhs| {
             let feedback = this.feedback();
             if this.likely_tags(lhs, feedback.lhs) != STRING || this.likely_tags(rhs, feedback.rhs) != STRING {
@@ -35,11 +37,12 @@ impl Builder<'_> {
             let (order, zero) = (this.helper(Helper::CompareStrings, &[lhs.payload, rhs.payload]), this.int(0));
             this.complete_comparison(int_check(op, order, zero));
         });
-        self.compare_numbers(op, lhs, rhs);
+        self.compare_in_lane(op, lhs, rhs);
     }
 
     fn compare_numbers(&mut self, op: CompareOp, lhs: Lua, rhs: Lua) {
-        self.split_lanes([lhs, rhs], |this, lhs, rhs| this.compare_in_lane(op, lhs, rhs));
+        let [lhs, rhs] =
+            self.split_lanes([lhs, rhs], [lhs.tags, rhs.tags], |this, lhs, rhs| this.compare_in_lane(op, lhs, rhs));
         self.compare_in_lane(op, lhs, rhs);
     }
 
@@ -165,7 +168,7 @@ impl Builder<'_> {
     /// The fast form of a comparison with a constant records no tags. What is compared with an integer nearly always is
     /// one, and code that follows gains from knowing it.
     fn trusts_sampled_tags(&self, constant: Lua) -> bool {
-        constant.is(Tag::Int) && self.may_guess() && self.request.attempt < 2
+        constant.is(Tag::Int) && self.may_guess() && self.request.failures.count < 2
     }
 
     /// Compares with a constant that equals only itself.

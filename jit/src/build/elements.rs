@@ -1,6 +1,7 @@
 //! Indexing with a computed key, and lengths.
 
 use mihir_vm::bytecode::NumKind;
+use mihir_vm::compiled::ExitPoint;
 use mihir_vm::{Event, Flag, Meta, Operation, Seen, Tag, TagSet, TypedArray, Value};
 
 use super::value::{Check, List, Lua};
@@ -280,7 +281,7 @@ impl Builder<'_> {
         let is_raw = self.lacks_new_index(shape);
         if is_raw {
             let has_shape = Check::new(Test::Eq, self.load(Place::SHAPE, &[table.payload]), self.shape_constant(shape));
-            self.guard(has_shape, "shape");
+            self.guard(has_shape, ExitPoint::SHAPE);
         }
         is_raw
     }

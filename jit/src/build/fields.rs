@@ -1,5 +1,6 @@
 //! Indexing with a constant name, through shapes.
 
+use mihir_vm::compiled::ExitPoint;
 use mihir_vm::{Event, Flag, Inherited, Meta, Operation, Seen, ShapeId, Str, Table, Tag, TagSet, Value};
 use smallvec::SmallVec;
 
@@ -99,7 +100,7 @@ impl Builder<'_> {
                 let is_last = !is_open && index + 1 == groups.len() && position + 1 == group.len();
                 let others = if is_last { None } else { self.fork(has_shape) };
                 if is_last {
-                    self.guard(has_shape, "shape");
+                    self.guard(has_shape, ExitPoint::SHAPE);
                 }
                 matched.extend(self.resume(others));
             }
@@ -115,7 +116,8 @@ impl Builder<'_> {
 
     /// Whether a site that has seen these shapes is likely to see another, which should then not cost a compile.
     fn expects_more(&self, shapes: &[ShapeId]) -> bool {
-        shapes.len() + usize::from(self.request.attempt) >= 3
+        let failures = self.request.failures;
+        shapes.len() + usize::from(failures.count) >= 3 && (shapes.len() > 1 || failures.has_missed_shape)
     }
 
     /// Notes a shape that has been checked. Only one table has a private shape, so that makes the table a constant.

@@ -238,7 +238,7 @@ impl Builder<'_> {
     /// Guards that a loaded tag is the only one that the instruction has given, if there has been only one.
     pub(super) fn expect_seen_result(&mut self, value: Lua) -> Lua {
         let likely = self.likely_tags(value, self.feedback().result);
-        if (likely.only().is_some() || likely == TagSet::BOOLEAN) && self.request.attempt < 2 {
+        if (likely.only().is_some() || likely == TagSet::BOOLEAN) && self.request.failures.count < 2 {
             self.expect_tags(value, likely)
         } else {
             value

@@ -233,6 +233,14 @@ impl Function {
         self.add_inst(Inst { op, args: [owner][..].into(), state: None, origin })
     }
 
+    /// Adds an instruction that cannot leave to the end of a block.
+    pub fn insert_before_jump(&mut self, block: BlockId, op: Op, args: Args) -> Val {
+        let val = self.add_inst(Inst { op, args, state: None, origin: self.terminator(block).origin });
+        let position = self[block].insts.len() - 1;
+        self[block].insts.insert(position, val);
+        val
+    }
+
     pub fn add_param(&mut self, block: BlockId, repr: Repr) -> Val {
         let param = self.add_inst(Inst { op: Op::Param(repr), args: Args::new(), state: None, origin: 0 });
         self[block].params.push(param);
@@ -281,6 +289,11 @@ impl Function {
     /// The operation and operands that gave a value, unless it is a constant.
     pub fn definition(&self, val: Val) -> Option<(Op, &[Val])> {
         val.is_inst().then(|| (self[val].op, &self[val].args[..]))
+    }
+
+    /// Those of every block, in order.
+    pub fn instructions(&self) -> impl Iterator<Item = Val> {
+        self.order.iter().flat_map(|&block| self[block].insts.iter().copied())
     }
 
     pub fn terminator(&self, block: BlockId) -> &Inst {

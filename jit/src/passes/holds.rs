@@ -22,9 +22,9 @@ struct Holds {
 }
 
 pub fn optimize_holds(function: &mut Function) {
-    let before = instructions(function).filter(|&val| matches!(function[val].op, Op::Release(_))).count();
+    let before = function.instructions().filter(|&val| matches!(function[val].op, Op::Release(_))).count();
     let owner = |val: Val| function[val].op.hold().map(|hold| (hold.name, (hold, function[val].args[0])));
-    let all: Owners = instructions(function).filter_map(owner).collect();
+    let all: Owners = function.instructions().filter_map(owner).collect();
     if all.is_empty() {
         return;
     }
@@ -34,12 +34,8 @@ pub fn optimize_holds(function: &mut Function) {
     let order = function.order.clone();
     order.iter().for_each(|&block| holds.serve_polls(function, block));
     order.iter().for_each(|&block| holds.rewrite(function, block));
-    let after = instructions(function).filter(|&val| matches!(function[val].op, Op::Retain(_))).count();
+    let after = function.instructions().filter(|&val| matches!(function[val].op, Op::Retain(_))).count();
     function.pairs = PairCounts { before, after };
-}
-
-fn instructions(function: &Function) -> impl Iterator<Item = Val> {
-    function.order.iter().flat_map(|&block| function[block].insts.iter().copied())
 }
 
 fn step_back(op: Op, live: &mut ValueSet) {

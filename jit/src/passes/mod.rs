@@ -5,6 +5,7 @@
 
 mod dead_code;
 mod division;
+mod floats;
 mod holds;
 mod masks;
 mod number_values;
@@ -25,6 +26,7 @@ const PASSES: &[Pass] = passes![
     simplify::simplify_flow, // First, since a needless parameter hides that two values are the same.
     number_values::number_values,
     simplify::simplify_flow, // Numbering decides branches, and makes arguments equal.
+    floats::pass_floats,
     ranges::apply_ranges,
     masks::narrow_masks,           // After ranges, which remove the masks that do nothing.
     division::divide_by_constants, // Last, since ranges understand a remainder and not its parts.

@@ -46,12 +46,18 @@ pub struct Request {
     pub loop_header: Option<Pc>,
     /// Whether to compile instructions that have not run, instead of leaving at them.
     pub include_cold: bool,
-    /// How often earlier code has been given up for its exits. Each time, it should speculate less.
-    pub attempt: u8,
+    pub failures: Failures,
     /// For cheap code, which inlines little and peels nothing: how often it may do without that before it is replaced.
     pub patience: Option<u32>,
     /// Whether to note what becomes of each allocation.
     pub explains: bool,
+}
+
+/// How earlier code has been given up for its exits. Each time, the next should speculate less.
+#[derive(Clone, Copy, Default)]
+pub struct Failures {
+    pub count: u8,
+    pub has_missed_shape: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -156,6 +156,7 @@ impl ExitPoint {
     pub const UNREACHED: &str = "new path";
     /// That of an exit from cheap code whose patience has run out.
     pub const HOT: &str = "hot";
+    pub const SHAPE: &str = "shape";
 
     pub fn new(site: u32, proto: Proto, pc: Pc, reason: &'static str) -> Self {
         Self { site, proto, pc, reason, feedback_version: proto.feedback_version(pc), failures: 0 }

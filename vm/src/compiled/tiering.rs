@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
-use super::{CodeId, ExitPoint, Jit, JitMode, JitSettings, PairCounts, Report, Request};
+use super::{CodeId, ExitPoint, Failures, Jit, JitMode, JitSettings, PairCounts, Report, Request};
 use crate::bytecode::{self, Pc};
 use crate::call::Step;
 use crate::interpreter::Exec;
@@ -16,6 +16,7 @@ const EXITS_UNTIL_RECOMPILE: u32 = 100;
 
 const INSTRUCTIONS_PER_TRIP: u32 = 100;
 const MAX_TRIPS_FOR_SIZE: u32 = 20;
+const TRIPS_PER_COMPILED_LOOP: u32 = 4;
 /// A program that has taken this much compiling is large, and most of its functions never repay the full treatment.
 /// It is a multiple of the call threshold.
 const WORK_UNTIL_CHEAP_CODE: usize = 4;
@@ -51,8 +52,7 @@ struct LoopEntry {
 #[derive(Clone, Copy, Default)]
 struct History {
     compiles: u8,
-    /// How many were given up for their exits.
-    failures: u8,
+    failures: Failures,
 }
 
 impl Tiering {
@@ -142,7 +142,7 @@ impl Vm {
     /// Compiles a function now, whatever the mode. Returns whether this is the first such request for it.
     pub fn compile_now(&mut self, proto: Proto) -> bool {
         if !self.is_compiled(proto) {
-            self.compile(proto, None, true, 0);
+            self.compile(proto, None, true, Failures::default());
         }
         !proto.state().tiering.requested.replace(true)
     }
@@ -150,13 +150,19 @@ impl Vm {
     /// Describes how a function would be compiled now; `None` without a JIT.
     pub fn jit_report(&mut self, proto: Proto, report: Report) -> Option<String> {
         let include_cold = !proto.feedback(Pc(0)).has(Seen::Ran) || self.jit_settings.mode == JitMode::Eager;
-        let request = self.new_request(proto, None, include_cold, 0);
+        let request = self.new_request(proto, None, include_cold, Failures::default());
         let text = self.with_jit(|jit, vm| jit.report(vm, Request { explains: true, ..request }, report));
         self.code.compiling = None;
         text
     }
 
-    fn new_request(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool, attempt: u8) -> Request {
+    fn new_request(
+        &mut self,
+        proto: Proto,
+        loop_header: Option<Pc>,
+        include_cold: bool,
+        failures: Failures,
+    ) -> Request {
         self.prepare(proto);
         self.code.issued_ids += 1;
         let id = CodeId(self.code.issued_ids);
@@ -166,17 +172,23 @@ impl Vm {
             proto,
             loop_header,
             include_cold,
-            attempt,
+            failures,
             patience: None,
             explains: self.jit_settings.escape_report,
         }
     }
 
-    fn compile(&mut self, proto: Proto, loop_header: Option<Pc>, include_cold: bool, attempt: u8) -> Option<CodeId> {
+    fn compile(
+        &mut self,
+        proto: Proto,
+        loop_header: Option<Pc>,
+        include_cold: bool,
+        failures: Failures,
+    ) -> Option<CodeId> {
         let (started, patience) = (Instant::now(), self.patience_for(proto).filter(|_| !include_cold));
         // Compiling a store can end an assumption that the same compile has made. The next attempt knows better.
         let (request, compiled) = loop {
-            let request = Request { patience, ..self.new_request(proto, loop_header, include_cold, attempt) };
+            let request = Request { patience, ..self.new_request(proto, loop_header, include_cold, failures) };
             let result = self.with_jit(|jit, vm| jit.compile(vm, request));
             match (result?, self.code.compiling.take()) {
                 (Ok(compiled), Some((_, true))) => break (request, compiled),
@@ -348,17 +360,19 @@ impl Vm {
         if index == loops.len() {
             loops.push(LoopEntry { header, code: None, trips: 0, history: History::default() });
         }
-        let entry = &mut loops[index];
-        if entry.code.is_some() {
-            return entry.code;
+        if loops[index].code.is_some() {
+            return loops[index].code;
         }
+        // Each loop's code ends where nothing had run yet, so waiting lets one compile serve several loops.
+        let compiled_loops = loops.iter().filter(|entry| entry.code.is_some()).count() as u32;
+        let entry = &mut loops[index];
         entry.trips += 1;
         let History { compiles, failures } = entry.history;
         // All of the function is compiled for this one loop, so a long function needs more reason.
         let for_size = if self.jit_settings.mode == JitMode::Eager {
             0
         } else {
-            proto.function().code.len() as u32 / INSTRUCTIONS_PER_TRIP
+            proto.function().code.len() as u32 / INSTRUCTIONS_PER_TRIP + compiled_loops * TRIPS_PER_COMPILED_LOOP
         };
         let needed = (1 << compiles.saturating_sub(1).min(20)) + for_size.min(MAX_TRIPS_FOR_SIZE);
         // A function that is called often will soon enter its loops from the top, which makes for better code.
@@ -392,16 +406,23 @@ impl Vm {
         code.failures += 1;
         let (ExitPoint { proto, pc, reason, .. }, request, total) = (*exit, code.request, code.failures);
         let patience = if self.jit_settings.mode == JitMode::Eager { 2 } else { EXITS_UNTIL_RECOMPILE };
-        let gives_up = total >= patience << request.attempt.min(10);
+        let gives_up = total >= patience << request.failures.count.min(10);
+        let mut has_missed_shape = false;
         if gives_up {
-            code.compiled.exits.iter().filter(|exit| exit.failures * 8 >= total).for_each(ExitPoint::blame);
+            for exit in code.compiled.exits.iter().filter(|exit| exit.failures * 8 >= total) {
+                exit.blame();
+                has_missed_shape |= exit.reason == ExitPoint::SHAPE;
+            }
         }
         if self.jit_settings.log {
             let line = proto.function().line_at(pc).unwrap_or(0);
             self.log(format_args!("exit {} at line {line}: {reason}", request.describe()));
         }
         if gives_up {
-            request.update_history(|history| history.failures = history.failures.saturating_add(1));
+            request.update_history(|History { failures, .. }| {
+                failures.count = failures.count.saturating_add(1);
+                failures.has_missed_shape |= has_missed_shape;
+            });
             self.invalidate(id, "too many exits");
         }
     }

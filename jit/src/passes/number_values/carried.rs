@@ -78,12 +78,7 @@ fn make_param(function: &mut Function, header: BlockId, load: Val, sources: &[Bl
     let (repr, origin) = (function.repr(load), function[load].origin);
     for (&from, &value) in sources.iter().zip(values) {
         let (mut op, mut args) = (Op::Cast(repr), Args::from_slice(&[value]));
-        let value = function.fold(&mut op, &mut args).unwrap_or_else(|| {
-            let (cast, before_jump) =
-                (function.add_inst(Inst { op, args, state: None, origin }), function[from].insts.len() - 1);
-            function[from].insts.insert(before_jump, cast);
-            cast
-        });
+        let value = function.fold(&mut op, &mut args).unwrap_or_else(|| function.insert_before_jump(from, op, args));
         function.terminator_mut(from).args.push(value);
     }
     function[header].insts.retain(|&val| val != load);
