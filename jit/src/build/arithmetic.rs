@@ -122,6 +122,7 @@ impl Builder<'_> {
         let remainder = self.typed(Tag::Float, remainder);
         self.complete(remainder);
         self.join_forks(others);
+        self.mark_rare();
         self.helper(Helper::FloatMod, &[dividend, divisor])
     }
 

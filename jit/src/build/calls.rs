@@ -83,7 +83,7 @@ impl Builder<'_> {
     pub(super) fn join_forks(&mut self, mut forks: Vec<super::path::Path>) {
         let Some(mut path) = forks.pop() else { return };
         if !forks.is_empty() {
-            let block = self.function.add_block();
+            let block = self.function.add_block_after(forks.iter().chain([&path]).map(|fork| fork.block));
             for fork in forks.iter().chain([&path]) {
                 self.add_to(fork.block, Op::Jump(block), Args::new(), None);
             }

@@ -54,7 +54,7 @@ impl Builder<'_> {
     }
 
     fn continue_in_new_block(&mut self, path: &mut Path) {
-        let block = self.function.add_block();
+        let block = self.function.add_block_after([path.block]);
         self.add_to(std::mem::replace(&mut path.block, block), Op::Jump(block), Default::default(), None);
     }
 
@@ -126,6 +126,7 @@ impl Builder<'_> {
                 _ => self.merge(paths.extract_if(.., |path| (path.open, path.is_mixed) == kind).collect()),
             }
             self.built_instructions += 1;
+            self.blocks_before_instruction = self.function.blocks.len();
             if self.is_reached(self.pc()) {
                 self.build_instruction()
             } else {

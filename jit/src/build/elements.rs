@@ -149,7 +149,10 @@ impl Builder<'_> {
         let value = if !raw.may_be(Tag::Nil) {
             raw
         } else if may_inherit {
-            self.narrow_or(raw, PRESENT, |this, _| this.index_missing(table, key))
+            self.narrow_or(raw, PRESENT, |this, _| {
+                this.mark_rare();
+                this.index_missing(table, key);
+            })
         } else if !feedback.result.contains(Tag::Nil) {
             self.expect_tags(
                 raw,

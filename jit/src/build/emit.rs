@@ -250,13 +250,20 @@ impl Builder<'_> {
             None => {}
         }
         let mut path = self.path.take()?;
-        let (holds, fails) = (self.function.add_block(), self.function.add_block());
+        let [holds, fails] = [(); 2].map(|()| self.function.add_block_after([path.block]));
         self.add_to(path.block, Op::Branch(check.cond, holds, fails), [check.lhs, check.rhs][..].into(), None);
         path.block = fails;
         let other = path.clone();
         path.block = holds;
         self.path = Some(path);
         Some(other)
+    }
+
+    /// Takes the current path to be the slow one, if the instruction has forked.
+    pub(super) fn mark_rare(&mut self) {
+        if let Some(path) = self.path.as_ref().filter(|path| path.block.index() >= self.blocks_before_instruction) {
+            self.function[path.block].is_rare = true;
+        }
     }
 
     /// Makes `path` the current one, and returns the one that was.

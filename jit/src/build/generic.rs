@@ -60,6 +60,7 @@ impl Builder<'_> {
         if self.path.is_none() {
             return;
         }
+        self.mark_rare();
         let mut args = vec![self.packed_tags(operands)];
         operands.iter().for_each(|&operand| args.push(self.word_of(operand)));
         self.reserve_out(1);

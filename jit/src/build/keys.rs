@@ -23,6 +23,7 @@ impl Builder<'_> {
             None
         });
         self.join_forks(others);
+        self.mark_rare();
         let args = [table.payload, self.packed_tags(&[key]), self.word_of(key)];
         let value = self.value_helper(Helper::RawGet, &args);
         finish(self, value);
@@ -45,6 +46,7 @@ impl Builder<'_> {
             absent
         }));
         self.join_forks(others);
+        self.mark_rare();
         let key = if likely.contains(Tag::Str) { key } else { self.expect_tags(key, likely) };
         self.raw_set(table, key, value);
         self.goto_next();

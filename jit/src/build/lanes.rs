@@ -46,6 +46,7 @@ impl Builder<'_> {
         let rhs = if is_one_value { lhs } else { rhs };
         on_floats(self, lhs, rhs);
         self.join_forks(others);
+        self.mark_rare();
         self.path.iter_mut().for_each(|path| path.is_mixed = true);
         if is_one_value || likely[0] != likely[1] {
             for side in (0..2).filter(|&side| likely[side] == TagSet::NUMBER) {

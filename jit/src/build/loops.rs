@@ -76,9 +76,10 @@ impl Builder<'_> {
         }
         let float = self.float_of(number);
         let rounded = self.float_op(rounding, &[float]);
-        let int = self.op(Op::FloatToInt, &[rounded]);
+        let clips = matches!(self.instr(), mihir_vm::bytecode::Instr::ForPrep { .. }) && rounding == FloatOp::Floor;
+        let int = self.op(if clips { Op::FloatToInt } else { Op::WholeToInt }, &[rounded]);
         let overflows = self.equals(int, i64::MIN);
-        if !matches!(self.instr(), mihir_vm::bytecode::Instr::ForPrep { .. }) || rounding != FloatOp::Floor {
+        if !clips {
             self.guard(!overflows, "not an integer");
             return int;
         }

@@ -160,6 +160,7 @@ impl Builder<'_> {
         }
 
         let block = self.function.add_block();
+        self.function[block].is_rare = paths.iter().all(|path| path.is_mixed);
         let columns: Vec<Vec<Lua>> = paths.iter().map(|path| path.values().collect()).collect();
         let mut merged = paths[0].clone();
         let mut all_params = Vec::with_capacity(columns[0].len());

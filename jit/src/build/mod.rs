@@ -73,6 +73,7 @@ pub fn build(vm: &mut Vm, request: Request) -> Result<Built, &'static str> {
         is_inheriting: false,
         has_put_off_inlining: false,
         built_instructions: 0,
+        blocks_before_instruction: 0,
         inlined_instructions: 0,
         loop_depth: 0,
         loops_built: 0,
@@ -130,6 +131,7 @@ struct Builder<'a> {
     /// Whether the best code would inline the call that is being built.
     has_put_off_inlining: bool,
     built_instructions: usize,
+    blocks_before_instruction: usize,
     inlined_instructions: usize,
     loop_depth: u32,
     loops_built: u32,

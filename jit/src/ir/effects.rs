@@ -123,6 +123,7 @@ impl Op {
             | Self::Float(_)
             | Self::IntToFloat
             | Self::FloatToInt
+            | Self::WholeToInt
             | Self::NumberToFloat
             | Self::Cast(_)
             | Self::Select(_) => Effects::PURE,

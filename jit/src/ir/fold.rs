@@ -69,8 +69,15 @@ impl Function {
         match *op {
             Op::Int(_) => self.fold_int(op, args),
             Op::Float(float) => self.fold_float(float, op, args),
+            Op::IntToFloat if let Some((Op::WholeToInt, &[whole])) = self.definition(args[0]) => {
+                // The trip through an integer only takes the sign from a zero.
+                (*op, *args) = (Op::Float(FloatOp::Add), [whole, self.float(0.0)][..].into());
+                None
+            }
             Op::IntToFloat => self.as_int(args[0]).map(|int| self.float(int as f64)),
-            Op::FloatToInt => self.as_float(args[0]).and_then(number::float_to_int).map(|int| self.int(int)),
+            Op::FloatToInt | Op::WholeToInt => {
+                self.as_float(args[0]).and_then(number::float_to_int).map(|int| self.int(int))
+            }
             Op::NumberToFloat => {
                 *op = if self.as_int(args[0])? == Tag::Int as i64 { Op::IntToFloat } else { Op::Cast(Repr::Float) };
                 args.remove(0);

@@ -106,6 +106,8 @@ pub struct Block {
     pub params: Vec<Val>,
     /// The last is a terminator.
     pub insts: Vec<Val>,
+    /// It is on a slow path, so its code goes out of line and its registers give way.
+    pub is_rare: bool,
 }
 
 /// The bytecode that instructions came from.
@@ -218,8 +220,15 @@ impl Function {
     }
 
     pub fn add_block(&mut self) -> BlockId {
-        self.blocks.push(Block { params: Vec::new(), insts: Vec::with_capacity(8) });
+        self.blocks.push(Block { insts: Vec::with_capacity(8), ..Block::default() });
         BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    /// Adds a block that runs no more often than the others do together.
+    pub fn add_block_after(&mut self, sources: impl IntoIterator<Item = BlockId>) -> BlockId {
+        let (is_rare, block) = (sources.into_iter().all(|source| self[source].is_rare), self.add_block());
+        self[block].is_rare = is_rare;
+        block
     }
 
     /// Makes an instruction that is in no block yet.

@@ -184,6 +184,8 @@ pub enum Op {
     IntToFloat,
     /// Truncates, giving the least integer for what does not fit.
     FloatToInt,
+    /// The same for a whole number, where a guard follows that it fits.
+    WholeToInt,
     /// The float for a number with this tag and payload.
     NumberToFloat,
     /// The same bits in the other kind of register.
@@ -259,6 +261,7 @@ impl Op {
             Self::Entry(_)
             | Self::Int(_)
             | Self::FloatToInt
+            | Self::WholeToInt
             | Self::Select(_)
             | Self::Load(_)
             | Self::Address(_)

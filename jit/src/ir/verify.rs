@@ -88,7 +88,7 @@ fn check_inst(function: &Function, val: Val, previous: Option<Val>) -> Result<()
         return Err("is apart from its instruction");
     }
     let takes_float = |position: usize| match inst.op {
-        Op::Float(_) | Op::FloatToInt | Op::Cast(Repr::Word) => true,
+        Op::Float(_) | Op::FloatToInt | Op::WholeToInt | Op::Cast(Repr::Word) => true,
         Op::Guard(cond, _) | Op::Branch(cond, ..) | Op::Select(cond) => {
             position < 2 && matches!(cond.test, Test::FloatEq | Test::FloatLess | Test::FloatLessEq)
         }

@@ -2,10 +2,14 @@
 //!
 //! Such a number is a tag and a word. To compute with it would take a test of the tag and a move between the kinds of
 //! register, on the path that all later arithmetic waits for. So its block gains a parameter with the float.
+//! The same goes for an integer that `math.floor` has just made from a float.
 
 use hashbrown::HashMap;
 
 use crate::ir::{Args, BlockId, Cfg, Function, Inst, Op, Replacements, Repr, Val};
+
+/// How far back to look for the float.
+const MAX_MERGES: u32 = 3;
 
 struct Conversions {
     cfg: Cfg,
@@ -15,7 +19,7 @@ struct Conversions {
 }
 
 fn is_conversion(op: Op) -> bool {
-    matches!(op, Op::NumberToFloat | Op::Cast(Repr::Float))
+    matches!(op, Op::NumberToFloat | Op::IntToFloat | Op::Cast(Repr::Float))
 }
 
 pub fn pass_floats(function: &mut Function) {
@@ -44,18 +48,13 @@ impl Conversions {
         if let Some(&made) = self.made.get(&(op, params.clone())) {
             return Some(made);
         }
-        let block = *self.homes.get(&params[0])?;
+        let block =
+            *self.homes.get(&params[0]).filter(|_| self.was_float(function, params[params.len() - 1], MAX_MERGES))?;
         let position = |param: &Val| function[block].params.iter().position(|other| other == param);
         let positions = params.iter().map(position).collect::<Option<Vec<_>>>()?;
         let sources = self.cfg.predecessors[block.index()].clone();
         let operands = |from: BlockId| positions.iter().map(|&index| function.terminator(from).args[index]).collect();
         let operands: Vec<Args> = sources.iter().map(|&from| operands(from)).collect();
-        let may_be_float = |operands: &Args| {
-            matches!(function.definition(operands[operands.len() - 1]), Some((Op::Cast(_) | Op::Param(_), _)))
-        };
-        if !operands.iter().any(may_be_float) {
-            return None;
-        }
         let param = function.add_param(block, Repr::Float);
         let position = function[block].params.len() - 1;
         self.made.insert((op, params), param);
@@ -65,6 +64,16 @@ impl Conversions {
             function.terminator_mut(from).args[position] = self.on_edge(function, from, op, operands);
         }
         Some(param)
+    }
+
+    /// Whether a word comes from a float on some path.
+    fn was_float(&self, function: &Function, word: Val, merges: u32) -> bool {
+        let Some(&block) = self.homes.get(&word).filter(|_| merges > 0) else {
+            return matches!(function.definition(word), Some((Op::Cast(_) | Op::WholeToInt, _)));
+        };
+        let position = function[block].params.iter().position(|&param| param == word).expect("this is its home");
+        let mut sources = self.cfg.predecessors[block.index()].iter();
+        sources.any(|&from| self.was_float(function, function.terminator(from).args[position], merges - 1))
     }
 
     fn on_edge(&mut self, function: &mut Function, from: BlockId, mut op: Op, mut args: Args) -> Val {

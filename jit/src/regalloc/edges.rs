@@ -17,7 +17,9 @@ impl Allocator<'_> {
         let (cfg, captured) = (&self.lowered.cfg, self.lowered.captured.live_in(block));
         let sources = cfg.predecessors[block.index()].iter().copied().filter(|&from| !cfg.is_back_edge(from, block));
         let in_registers = |from: &BlockId| self.exits[from.index()].iter().filter(|home| home.reg.is_some()).count();
-        let Some(model) = sources.clone().max_by_key(in_registers) else { return Assignment::new() };
+        let Some(model) = sources.clone().max_by_key(|from| (!self.function[*from].is_rare, in_registers(from))) else {
+            return Assignment::new();
+        };
         let is_captured = |home: &Home| captured.binary_search(&home.val).is_ok();
         let mut entry = Assignment::with_capacity(captured.len() + self.function[block].params.len());
         entry.extend(self.exits[model.index()].iter().copied().filter(is_captured));

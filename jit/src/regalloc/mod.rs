@@ -1,6 +1,6 @@
 //! Register allocation, in one pass over the continuations.
 //!
-//! A block with one predecessor adopts its assignment as it is. Where paths meet, the block adopts that of the path
+//! A block with one predecessor adopts its assignment as it is. Where paths meet, the block adopts that of the common path
 //! with the most in registers, and the others get parallel copies. When registers run out, the value used furthest ahead
 //! goes to its slot; if it comes from outside the loop, it is stored where it is defined, so spills stay out of loops.
 

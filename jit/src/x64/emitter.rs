@@ -123,9 +123,8 @@ impl<'a> Emitter<'a> {
                 .any(|&from| matches!(self.function.terminator(from).op, Op::Branch(..)));
             from_branch && self.forwards_to(*block).is_some_and(|target| cfg.loop_at(target).is_none())
         };
-        let (detours, mut order): (Vec<_>, Vec<_>) =
-            self.function.order.iter().copied().filter(is_needed).partition(is_detour);
-        order.extend(detours);
+        let mut order: Vec<_> = self.function.order.iter().copied().filter(is_needed).collect();
+        order.sort_by_cached_key(|block| (self.function[*block].is_rare, is_detour(block)));
         for (index, &block) in order.iter().enumerate() {
             if cfg.loop_at(block).is_some() {
                 self.align_loop();
@@ -170,7 +169,7 @@ impl<'a> Emitter<'a> {
             Op::Int(op) => self.int_op(op, out, args[0], args[1]),
             Op::Float(op) => self.float_op(op, out, args),
             Op::IntToFloat => self.int_to_float(out, args[0]),
-            Op::FloatToInt => self.float_to_int(out, args[0]),
+            Op::FloatToInt | Op::WholeToInt => self.float_to_int(out, args[0]),
             Op::NumberToFloat => self.number_to_float(out, args[0], args[1]),
             Op::Cast(_) => self.copy(args[0], Loc::Reg(out)),
             Op::Select(cond) => self.select(cond, out, args),

@@ -29,6 +29,7 @@ impl Builder<'_> {
         let offset =
             if is_forwards { self.int_op_with(IntOp::Sub, position, 1) } else { self.offset_in(length, position) };
         self.unless(Check::new(Test::Below, offset, length), |this| {
+            this.mark_rare();
             if is_forwards {
                 let zero = this.int(0);
                 this.guard(!Check::new(Test::Less, position, zero), "negative");
