@@ -207,7 +207,9 @@ impl Builder<'_> {
 
     /// Whether so much has been built, thrown-away attempts included, that the rest should be built cheaply.
     fn has_spent(&self, instructions: usize) -> bool {
-        self.built_instructions > instructions + self.request.proto.function().code.len()
+        // Every later stage pays for each block, and arithmetic on mixed numbers makes many.
+        self.built_instructions.max(self.function.blocks.len())
+            > instructions + self.request.proto.function().code.len()
     }
 
     /// Whether what is being built is going to be thrown away.

@@ -140,7 +140,7 @@ impl Op {
             Self::SetElement { .. } => Effects::writes(Heaps::ARRAY.with(Heaps::ELEMENTS).with(Heaps::HASH)),
             // A poll that must run a finalizer, or that has cleared a weak table which the frame holds, leaves compiled code.
             Self::Poll | Self::CopyVarargs { .. } | Self::PadOut { .. } => Effects::writes(Heaps::STACK),
-            Self::Vector(_) => Effects::writes(Heaps::INTS.with(Heaps::FLOATS)),
+            Self::Vector(_) => Effects::writes(Heaps::INTS.with(Heaps::FLOATS).with(Heaps::ELEMENTS)),
             Self::Helper(helper) => helper.effects(),
             Self::Call(..) => Effects::writes(Heaps::ALL),
             Self::Retain(_)

@@ -63,6 +63,21 @@ impl FloatOp {
     }
 }
 
+impl Cond {
+    pub fn holds(self, a: u64, b: u64) -> bool {
+        let passes = match self.test {
+            Test::Eq => a == b,
+            Test::Less => (a as i64) < b as i64,
+            Test::Below => a < b,
+            Test::HasBit => a.wrapping_shr(b as u32) & 1 != 0,
+            Test::FloatEq => f64::from_bits(a) == f64::from_bits(b),
+            Test::FloatLess => f64::from_bits(a) < f64::from_bits(b),
+            Test::FloatLessEq => f64::from_bits(a) <= f64::from_bits(b),
+        };
+        passes == self.expect
+    }
+}
+
 impl Function {
     /// The value that an instruction would give, if one exists already. Otherwise it may make the instruction simpler.
     pub fn fold(&mut self, op: &mut Op, args: &mut Args) -> Option<Val> {
@@ -154,14 +169,7 @@ impl Function {
             (Test::Eq, _) if lhs == rhs => true,
             (Test::Less | Test::Below, _) if lhs == rhs => false,
             (Test::Below, None) if self.bits_of(rhs) == Some(0) => false,
-            (_, None) => return None,
-            (Test::Eq, Some((a, b))) => a == b,
-            (Test::Less, Some((a, b))) => (a as i64) < b as i64,
-            (Test::Below, Some((a, b))) => a < b,
-            (Test::HasBit, Some((a, b))) => a.wrapping_shr(b as u32) & 1 != 0,
-            (Test::FloatEq, Some((a, b))) => f64::from_bits(a) == f64::from_bits(b),
-            (Test::FloatLess, Some((a, b))) => f64::from_bits(a) < f64::from_bits(b),
-            (Test::FloatLessEq, Some((a, b))) => f64::from_bits(a) <= f64::from_bits(b),
+            (_, bits) => return bits.map(|(a, b)| cond.holds(a, b)),
         };
         Some(holds == cond.expect)
     }

@@ -227,8 +227,8 @@ pub enum Op {
         at: u16,
         wanted: u8,
     },
-    /// Runs the function's kernel with this index. The operands are a number of bytes, the kernel's pointers and its
-    /// scalars.
+    /// Runs the function's kernel with this index. The operands are a number of elements, the kernel's pointers and its
+    /// scalars. Gives the number of elements that it has done.
     Vector(u32),
     Helper(Helper),
     Call(Call, Results),
@@ -270,6 +270,7 @@ impl Op {
             | Self::MetatableAllows(_)
             | Self::FindNode { .. }
             | Self::CopyVarargs { .. }
+            | Self::Vector(_)
             | Self::Call(..)
             | Self::ResultTag => Some(Repr::Word),
             Self::Helper(helper) => helper.result(),
@@ -280,7 +281,6 @@ impl Op {
             | Self::Release(_)
             | Self::SetElement { .. }
             | Self::PadOut { .. }
-            | Self::Vector(_)
             | Self::DebugStr(_)
             | Self::Nop
             | Self::Jump(_)
@@ -321,13 +321,28 @@ pub enum KernelStep {
         pointer: usize,
         value: usize,
     },
+    /// Ends the kernel unless all the elements have this tag.
+    CheckTags {
+        pointer: usize,
+        tag: u8,
+    },
+    StoreTags {
+        pointer: usize,
+        tag: u8,
+    },
     Int(IntOp, [usize; 2]),
     Float(FloatOp, [usize; 2]),
 }
 
+impl KernelStep {
+    pub fn stored_stream(self) -> Option<usize> {
+        if let Self::Store { pointer, .. } | Self::StoreTags { pointer, .. } = self { Some(pointer) } else { None }
+    }
+}
+
 impl Kernel {
     pub const LANES: i64 = 4;
-    pub const MAX_POINTERS: usize = 5;
+    pub const MAX_POINTERS: usize = 10;
     /// One register for each.
     pub const MAX_STEPS: usize = 15;
 }

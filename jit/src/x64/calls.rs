@@ -13,7 +13,7 @@ use crate::regalloc::{Loc, Move, Placed};
 
 const RSP: Reg = Reg(4);
 /// `r12` to `r15`.
-const PRESERVED_BY_C: u32 = 0xF000;
+pub(super) const PRESERVED_BY_C: u32 = 0xF000;
 /// Those after the VM.
 const C_ARGUMENTS: [Reg; 5] = [RSI, RDX, RCX, Reg(8), Reg(9)];
 const JA: [u8; 2] = [0x0F, 0x87];
@@ -231,7 +231,7 @@ impl<'a> Emitter<'a> {
         before: impl FnOnce(&mut Self),
         after: impl FnOnce(&mut Self),
     ) {
-        self.keeping(live, |this| {
+        self.keeping(live & !PRESERVED_BY_C, |this| {
             // The functions of floats take nothing else.
             let moves = if helper.gives() == Gives::Float {
                 moves_to(args, [XMM0, Reg(17)])
@@ -246,9 +246,9 @@ impl<'a> Emitter<'a> {
         });
     }
 
-    /// Emits `work`, which may change the registers that a C function may. The `live` ones wait on the machine's stack.
+    /// Emits `work`, while the `live` registers wait on the machine's stack.
     pub(super) fn keeping(&mut self, live: u32, work: impl FnOnce(&mut Self)) {
-        let kept = (0..).step_by(8).zip(Reg::all_in(live & !PRESERVED_BY_C));
+        let kept = (0..).step_by(8).zip(Reg::all_in(live));
         let bytes = (kept.clone().count() as i32 * 8 + 15) & !15;
         if bytes > 0 {
             x64_mem!(self.asm, Mem::at(RSP, -bytes), [lea rsp,] []);

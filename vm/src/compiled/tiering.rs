@@ -216,6 +216,8 @@ impl Vm {
             proto.revoke_fast_calls();
             tiering.linked_entry.set(compiled.linked_entry);
             tiering.frame_slots.set(compiled.frame_slots);
+            // Short loops have only counted towards this.
+            tiering.loops.borrow_mut().iter_mut().for_each(|entry| entry.trips = 0);
         }
         request.update_history(|history| history.compiles = history.compiles.saturating_add(1));
         self.code.add(request, compiled);
@@ -237,7 +239,8 @@ impl Vm {
         request.update_history(|history| history.compiles -= 1);
         let tiering = &request.proto.state().tiering;
         match tiering.loops.borrow_mut().iter_mut().find(|entry| Some(entry.header) == request.loop_header) {
-            Some(entry) => entry.trips = MAX_TRIPS_FOR_SIZE,
+            Some(entry) if request.proto.interpreted_calls() <= 1 => entry.trips = MAX_TRIPS_FOR_SIZE,
+            Some(_) => {}
             None => tiering.calls.set(u32::MAX / 2),
         }
     }

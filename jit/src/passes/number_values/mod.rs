@@ -175,7 +175,17 @@ impl Numbering {
         let facts_of = |from: BlockId| self.facts_after[from.index()].as_deref().unwrap_or_default();
         self.facts = Vec::with_capacity(facts_of(first).len() + 8);
         self.facts.extend_from_slice(facts_of(first));
-        others.iter().for_each(|&from| self.facts.retain(|fact| facts_of(from).contains(fact)));
+        for &from in others {
+            // What two paths both know, they nearly always learned in the same order.
+            let mut rest = facts_of(from);
+            self.facts.retain(|fact| match rest.iter().position(|other| other == fact) {
+                Some(position) => {
+                    rest = &rest[position + 1..];
+                    true
+                }
+                None => false,
+            });
+        }
         if others.is_empty() && self.cfg.loop_at(block).is_none() {
             let terminator = function.terminator(first);
             match terminator.op {
