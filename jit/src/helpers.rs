@@ -157,6 +157,9 @@ helpers! {
         table.try_set(&mut vm.0, tags.value(0, key), tags.value(1, value)).is_ok().into();
     SetInt(vm, table: Table, index: i64, tags: Tags, value: u64) -> Word, Effects::writes(ARRAY_PART),
         table.set_int(&mut vm.0, index, tags.value(0, value)).is_ok().into();
+    /// Gives `count`, or 0 if a kernel may not store from `first` to `last`.
+    PrepareRun(vm, table: Table, first: u64, last: u64, count: u64) -> Word, Effects::writes(ARRAY_PART),
+        if count != 0 && table.prepare_run(&mut vm.0, first, last) { count } else { 0 };
     Border(_vm, table: Table) -> Word, Effects::writes(Heaps::ARRAY), table.length() as u64;
     SetList(vm, tags: Tags, target: u64, offset: u32, items: *const Value, count: usize) -> Word,
         Effects::writes(ARRAY_PART.with(Heaps::TYPED_ARRAY)),

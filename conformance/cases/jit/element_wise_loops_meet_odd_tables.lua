@@ -10,6 +10,7 @@ local loops = {
   function(a, _, _, first, last) for i = first, last do a[i] = true end end,
   function(a, _, _, first, last) for i = first, last do a[i] = nil end end,
   function(a, b, _, first, last) for i = first, last do b[i] = a[i] + 1 end end,
+  function(_, b, k, first, last) for i = first, last do b[i], b[i + k] = "x", "y" end end,
 }
 local kinds = { function(i) return i + 0.25 end, function(i) return i * 3 end }
 
@@ -30,11 +31,12 @@ for number, original in ipairs(loops) do
   for _, kind in ipairs(kinds) do
     -- A copy has feedback of its own.
     local loop, hash = load(string.dump(original)), 0
-    for round = 1, 130 do loop(filled(40, kind), filled(round % 2 == 0 and number == #loops and 0 or 40, kind), 1, 2, 38) end
+    for round = 1, 130 do loop(filled(40, kind), filled(round % 2 == 0 and number >= 10 and 1 or 40, kind), 1, 2, 38) end
     for _, odd in ipairs { "same", 7, 7.5, false, "12" } do
       for k = -5, 5 do
         local a = filled(40, kind)
-        local b = k % 2 == 0 and a or filled(k == 5 and 25 or 40, kind)
+        local b = k % 2 == 0 and a or filled(({ [5] = 25, [-1] = 5, [-3] = 0, [-5] = 8 })[k] or 40, kind)
+        if k == -5 and odd == 7 then b[30] = 1 end
         if odd ~= "same" then a[20 + k] = odd end
         local ok = pcall(loop, a, b, k, 6, k == 3 and 44 or 34)
         hash = digest(digest(hash + (ok and 1 or 0), a), b)

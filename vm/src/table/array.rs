@@ -6,6 +6,8 @@ use super::{Flag, Table};
 use crate::{Raised, Tag, Value, Vm};
 
 const MAX_CAPACITY: u32 = 1 << 31;
+/// Nothing can interrupt the filling of a run.
+const MAX_RUN_END: u64 = 1 << 26;
 
 /// From this size on, an array that would grow moves to the hash part if it is mostly nil, as a queue's becomes.
 const SPARSE_CHECK_CAPACITY: u32 = 1024;
@@ -193,6 +195,19 @@ impl Table {
             self.set_flag(Flag::Draining, false);
         }
         self.data().array_end.set(end);
+    }
+
+    /// Readies the array part for values that are not nil at every index from `first` to `last`. Returns whether they
+    /// can be written in place, after which the end must be moved past them.
+    pub fn prepare_run(self, vm: &mut Vm, first: u64, last: u64) -> bool {
+        let end = u64::from(self.array_end());
+        let fits = last < MAX_RUN_END && 2 * array_bytes(last as u32) < vm.memory_room();
+        let may_append = first <= end && fits && self.hash().is_none();
+        first <= last
+            && (last < end
+                || (may_append
+                    && self.shed_if_sparse(vm, last as u32).is_ok_and(|has_shed| !has_shed)
+                    && self.reserve_elements(vm, last as u32).is_ok()))
     }
 
     /// Makes room for indices up to `last`.

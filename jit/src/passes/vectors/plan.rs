@@ -49,6 +49,8 @@ pub struct Plan {
     pub streams: Vec<Stream>,
     /// A limit, and the distance from the loop's index that must stay below it, or with `true` at most reach it.
     pub bounds: Vec<(Invariant, Offset, bool)>,
+    /// The tables that may be appended to, with the distance from the loop's index.
+    pub runs: Vec<(Val, Offset)>,
     /// What must hold of values that the loop does not change.
     pub conditions: Vec<(Cond, [Invariant; 2])>,
     pub scalars: Vec<Val>,
@@ -90,6 +92,7 @@ impl Plan {
                 entry,
                 streams: Vec::new(),
                 bounds: Vec::new(),
+                runs: Vec::new(),
                 conditions: Vec::new(),
                 scalars: Vec::new(),
                 steps: Vec::new(),
@@ -153,7 +156,7 @@ impl Planner<'_> {
             (Op::Int(int), &[lhs, rhs]) if let Some(index) = self.index_of(int, lhs, rhs) => return Some(Some(index)),
             // Both kinds of register are the same to a vector.
             (Op::Cast(_), &[operand]) => return Some(self.meaning(operand)),
-            // A store that might append keeps these in the loop, and the kernel never appends.
+            // A store that might append keeps these in the loop, but the kernel has made room beforehand.
             (Op::Load(place @ (Place::ARRAY | Place::ARRAY_END)), &[table]) => {
                 let Meaning::Invariant(Value(table)) = self.meaning(table)? else { return None };
                 let part = if place == Place::ARRAY { Invariant::ArrayOf(table) } else { Invariant::EndOf(table) };
@@ -261,13 +264,16 @@ impl Planner<'_> {
         })
     }
 
-    /// Within the array part, this is a plain store.
+    /// Once the array part has room, this is a plain store.
     fn set_element(&mut self, table: Val, index: Val, tag: Val, payload: Val) -> Option<()> {
         let (Meaning::Invariant(Value(table)), Meaning::Index(offset)) = (self.meaning(table)?, self.meaning(index)?)
         else {
             return None;
         };
-        self.plan.bounds.push((Invariant::EndOf(table), offset, false));
+        match self.tag(tag)? == Tag::Nil as u8 {
+            true => self.plan.bounds.push((Invariant::EndOf(table), offset, false)),
+            false => self.plan.runs.push((table, offset)),
+        }
         for (value, is_tags) in
             [(payload, false), (tag, true)].into_iter().filter(|&(value, _)| value != Val::UNDEFINED)
         {

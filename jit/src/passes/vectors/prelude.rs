@@ -1,6 +1,7 @@
 //! The code before a loop that finds how much a kernel may do, and runs it.
 
 use super::plan::{Invariant, Offset, Plan, Stream};
+use crate::helpers::Helper;
 use crate::ir::{Args, BlockId, Cond, Function, Inst, IntOp, Kernel, Op, Place, Repr, Test, Val};
 
 const ELEMENT_BYTES: i64 = 8;
@@ -8,6 +9,7 @@ const ELEMENT_BYTES: i64 = 8;
 const MIN_ELEMENTS: i64 = 3 * Kernel::LANES;
 
 const BELOW: Cond = Cond { test: Test::Below, expect: true };
+const EQUAL: Cond = Cond { test: Test::Eq, expect: true };
 
 impl Plan {
     pub fn apply(self, function: &mut Function) {
@@ -55,6 +57,11 @@ impl Plan {
             let [lhs, rhs] = operands.map(|operand| code.invariant(operand));
             count = code.unless(!cond, lhs, rhs, count);
         }
+        // This may move arrays, so it comes before their addresses are taken.
+        for &(table, offset) in &self.runs {
+            let (low, high) = (code.displace(first, offset), code.displace(self.induction.last, offset));
+            count = code.add(Op::Helper(Helper::PrepareRun), &[table, low, high, count]);
+        }
         let pointers: Vec<_> = self.streams.iter().map(|&stream| code.address(stream, first)).collect();
         for (stored, other) in self.overlaps() {
             // Two arrays may be one. The same element is fine, and so is one that is a whole vector away.
@@ -63,9 +70,12 @@ impl Plan {
             let (biased, window, zero) =
                 (code.int_with(IntOp::Add, distance, reach), code.function.int(2 * reach + 1), code.function.int(0));
             let apart = code.unless(BELOW, biased, window, count);
-            count = code.add(Op::Select(Cond { test: Test::Eq, expect: true }), &[distance, zero, count, apart]);
+            count = code.add(Op::Select(EQUAL), &[distance, zero, count, apart]);
         }
-        code.add(Op::Vector(code.function.kernels.len() as u32), &[&[count], &pointers[..], &self.scalars].concat())
+        let done = code
+            .add(Op::Vector(code.function.kernels.len() as u32), &[&[count], &pointers[..], &self.scalars].concat());
+        self.runs.iter().for_each(|&(table, offset)| code.extend(table, first, offset, done));
+        done
     }
 
     /// Each stream that is stored to, with each other one of its kind.
@@ -116,6 +126,15 @@ impl Code<'_> {
             Invariant::ArrayOf(table) => self.add(Op::Load(Place::ARRAY), &[table]),
             Invariant::EndOf(table) => self.add(Op::Load(Place::ARRAY_END), &[table]),
         }
+    }
+
+    /// Moves the end of an array part past what a kernel has appended.
+    fn extend(&mut self, table: Val, first: Val, offset: Offset, done: Val) {
+        let (low, zero) = (self.displace(first, offset), self.function.int(0));
+        let past = self.int(IntOp::Add, low, done);
+        let (past, end) = (self.unless(EQUAL, done, zero, past), self.invariant(Invariant::EndOf(table)));
+        let end = self.add(Op::Select(BELOW), &[end, past, past, end]);
+        self.add(Op::Store(Place::ARRAY_END), &[table, end]);
     }
 
     fn displace(&mut self, index: Val, (variable, constant): Offset) -> Val {
