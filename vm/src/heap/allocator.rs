@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
 use super::blocks::Blocks;
+use super::huge;
 use super::pages::Page;
 
 thread_local! {
@@ -34,6 +35,24 @@ pub(super) unsafe fn expect_dead_object() {
 /// `#[global_allocator] static ALLOCATOR: FreeLists<MiMalloc> = FreeLists(MiMalloc);`
 pub struct FreeLists<A>(pub A);
 
+impl<A: GlobalAlloc> FreeLists<A> {
+    /// It is out of line so that freeing an object saves no registers.
+    ///
+    /// # Safety
+    /// As for [`GlobalAlloc::dealloc`], of a block that is not an object.
+    #[inline(never)]
+    unsafe fn free_other(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if layout.size() >= huge::MIN_BYTES {
+                huge::free(&self.0, block, layout)
+            } else {
+                self.0.dealloc(block, layout)
+            }
+        }
+    }
+}
+
 // SAFETY: an object is announced both when it is allocated and when it is freed, so each block goes back to its source.
 // gc-arena never resizes one.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for FreeLists<A> {
@@ -46,6 +65,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for FreeLists<A> {
                     NEXT_SOURCE.set(ptr::null_mut());
                     blocks.as_mut().take(layout.size())
                 }
+                None if layout.size() >= huge::MIN_BYTES => huge::note_allocated(self.0.alloc(layout), layout.size()),
                 None => self.0.alloc(layout),
             }
         }
@@ -54,16 +74,23 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for FreeLists<A> {
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the promises of `expect_dead_object` and of the caller.
-        unsafe { if IS_OBJECT_FREED_NEXT.take() { Page::mark_free(block) } else { self.0.dealloc(block, layout) } }
+        unsafe { if IS_OBJECT_FREED_NEXT.take() { Page::mark_free(block) } else { self.free_other(block, layout) } }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        unsafe { self.0.alloc_zeroed(layout) }
+        let block = unsafe { self.0.alloc_zeroed(layout) };
+        if layout.size() >= huge::MIN_BYTES { huge::note_allocated(block, layout.size()) } else { block }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller's promise.
-        unsafe { self.0.realloc(block, layout, size) }
+        unsafe {
+            if layout.size().max(size) >= huge::MIN_BYTES {
+                huge::resize(&self.0, block, layout, size)
+            } else {
+                self.0.realloc(block, layout, size)
+            }
+        }
     }
 }

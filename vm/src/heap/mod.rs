@@ -7,6 +7,7 @@ mod allocator;
 mod anchor;
 mod blocks;
 mod collect;
+mod huge;
 mod pages;
 mod pool;
 mod trace;
@@ -144,7 +145,7 @@ impl<T: Object, const WORDS: usize> Drop for Allocation<T, WORDS> {
 const AHEAD_BYTES: isize = 2048;
 
 #[inline(always)]
-fn prefetch<T>(object: *const T, offset: isize) {
+pub(crate) fn prefetch<T>(object: *const T, offset: isize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults.
     unsafe {
@@ -368,7 +369,7 @@ impl Vm {
     }
 
     /// # Safety
-    /// `buffer` must have come from [`Vm::allocate_buffer`] with `bytes`, which is less than `new_bytes` and too large
+    /// `buffer` must have come from [`Vm::allocate_buffer`] with `bytes`, which is at most `new_bytes` and too large
     /// for a block. It is gone unless this fails.
     pub(crate) unsafe fn grow_buffer(
         &mut self,

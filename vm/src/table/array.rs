@@ -2,7 +2,7 @@
 //!
 //! Where a key goes depends on the part's end and never on its capacity, so learned sizes change no border or order.
 
-use super::{Flag, Table};
+use super::{Flag, MIN_BYTES_GROWN_IN_PLACE, Table};
 use crate::{Raised, Tag, Value, Vm};
 
 const MAX_CAPACITY: u32 = 1 << 31;
@@ -11,8 +11,6 @@ const MAX_RUN_END: u64 = 1 << 26;
 
 /// From this size on, an array that would grow moves to the hash part if it is mostly nil, as a queue's becomes.
 const SPARSE_CHECK_CAPACITY: u32 = 1024;
-/// From this size on, touching new pages costs more than moving the elements twice would.
-const MIN_BYTES_GROWN_IN_PLACE: usize = 256 << 10;
 
 pub(super) const fn tag_bytes(capacity: u32) -> usize {
     (capacity as usize).next_multiple_of(8)

@@ -7,11 +7,12 @@ use std::cell::Cell;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
-use super::Table;
-use crate::{Raised, Tag, Value, Vm};
+use super::{MIN_BYTES_GROWN_IN_PLACE, Table};
+use crate::{Raised, Tag, Value, Vm, heap};
 
 const MAX_NODES: u32 = 1 << 27;
 const MAX_RESCANNED_NODES: u32 = 64;
+const NODES_AHEAD: usize = 24;
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -84,6 +85,8 @@ impl HashPart {
     pub const NODE_KEY_OFFSET: i32 = offset_of!(Node, key) as i32;
     pub const NODE_KEY_TAG_OFFSET: i32 = offset_of!(Node, key_tag) as i32;
     pub const NODE_NEXT_OFFSET: i32 = offset_of!(Node, next) as i32;
+    /// A rebuild leaves at least a third of the nodes in use.
+    pub(super) const MAX_BYTES_PER_ENTRY: usize = 3 * (size_of::<Node>() + Self::bucket_bytes(1));
 
     const fn bucket_bytes(capacity: u32) -> usize {
         capacity as usize * 2 * size_of::<u32>()
@@ -94,16 +97,49 @@ impl HashPart {
     }
 
     fn new(vm: &mut Vm, capacity: u32) -> Result<Self, Raised> {
-        if capacity > MAX_NODES {
-            return Err(vm.out_of_memory());
-        }
         let buffer = vm.allocate_buffer(Self::bytes(capacity))?;
+        // SAFETY: that is its size.
+        Ok(unsafe { Self::empty_in(buffer, capacity) })
+    }
+
+    /// Leaves the memory of the nodes as it is.
+    ///
+    /// # Safety
+    /// `buffer` must have the size for `capacity`.
+    unsafe fn empty_in(buffer: NonNull<u8>, capacity: u32) -> Self {
         // SAFETY: the buffer has room for the buckets and the head.
         unsafe {
             buffer.write_bytes(0, Self::bucket_bytes(capacity));
             let head = buffer.add(Self::bucket_bytes(capacity)).cast();
             head.write(Head { mask: capacity * 2 - 1, used: Cell::new(0), first_live: Cell::new(0), capacity });
-            Ok(Self(head))
+            Self(head)
+        }
+    }
+
+    /// Drops the removed keys, in the same memory or an extension of it.
+    ///
+    /// # Safety
+    /// The part must be large, and `capacity` at least its own. It is gone unless this fails.
+    unsafe fn rebuild_in_place(self, vm: &mut Vm, capacity: u32) -> Result<Self, Raised> {
+        let nodes_offset = |capacity| Self::bucket_bytes(capacity) + size_of::<Head>();
+        let (old_capacity, used) = (self.head().capacity, self.nodes().len());
+        let (buffer, bytes) = self.buffer();
+        // SAFETY: the nodes move clear of the new buckets and head first, and each is read before `push` reaches it.
+        unsafe {
+            let buffer = vm.grow_buffer(buffer, bytes, Self::bytes(capacity))?;
+            let nodes = buffer.add(nodes_offset(capacity)).cast::<Node>();
+            nodes.copy_from(buffer.add(nodes_offset(old_capacity)).cast(), used);
+            let hash = Self::empty_in(buffer, capacity);
+            for index in 0..used {
+                // Buckets are met in no order, and each would be a wait for memory.
+                if index + NODES_AHEAD < used
+                    && let Some((key, _)) = nodes.add(index + NODES_AHEAD).as_ref().entry()
+                {
+                    heap::prefetch(hash.bucket(hash_of(key)), 0);
+                }
+                nodes.add(index).read().entry().inspect(|&(key, value)| hash.push(key, value));
+            }
+            Ok(hash)
         }
     }
 
@@ -308,7 +344,19 @@ impl Table {
         let entries = || self.hash().into_iter().flat_map(HashPart::entries);
         let live = entries().count() as u32;
         // The spare third keeps a table whose keys come and go from being rebuilt at every insertion.
-        let hash = HashPart::new(vm, (live + live / 2 + extra).max(4).next_power_of_two())?;
+        let capacity = (live + live / 2 + extra).max(4).next_power_of_two();
+        if capacity > MAX_NODES {
+            return Err(vm.out_of_memory());
+        }
+        if let Some(old) = self.hash()
+            && (MIN_BYTES_GROWN_IN_PLACE..=HashPart::bytes(capacity)).contains(&old.buffer().1)
+        {
+            // SAFETY: the sizes have just been checked, and the table lets go of the old part.
+            let hash = unsafe { old.rebuild_in_place(vm, capacity) }?;
+            self.data().hash.set(Some(hash));
+            return Ok(hash);
+        }
+        let hash = HashPart::new(vm, capacity)?;
         entries().for_each(|(key, value)| hash.push(key, value));
         self.replace_hash(vm, Some(hash));
         Ok(hash)

@@ -69,10 +69,12 @@ impl Vm {
         self.event_names[event as usize]
     }
 
-    #[inline]
-    fn events_of(&self, value: Value) -> Option<Table> {
+    #[inline(always)]
+    pub(crate) fn events_of(&self, value: Value) -> Option<Table> {
+        if let Some(table) = value.as_table() {
+            return table.metatable();
+        }
         match value.view() {
-            View::Table(table) => table.metatable(),
             View::Userdata(userdata) => userdata.metatable(),
             View::Array(array) => array.metatable(),
             _ => self.type_metatable(value.tag()),
@@ -178,9 +180,10 @@ impl Vm {
         if !self.promote(metatable) {
             return Meta::PerObject;
         }
-        // Class libraries give each class a metatable of its own, through which it is called.
+        // Class libraries give each class a metatable of its own, through which it is called. A weak table is a cache,
+        // and the fields of a watched one would keep their keys for good.
         let [call, index] = [Event::Call, Event::Index].map(|event| metatable.get_str(self, self.event_name(event)));
-        if is_first_use && !call.is_nil() && index != metatable.into() {
+        if is_first_use && !call.is_nil() && index != metatable.into() && self.weakness_from(metatable).is_none() {
             self.watch(table);
         }
         Meta::Shared(metatable)

@@ -35,6 +35,9 @@ use crate::heap::{self, Marker, Object, handle};
 use crate::number::float_to_int;
 use crate::{Raised, Str, Tag, Value, View, Vm};
 
+/// From this size on, touching new pages costs a part more than moving its contents twice would.
+const MIN_BYTES_GROWN_IN_PLACE: usize = 256 << 10;
+
 handle!(Table(TableData) by identity);
 
 /// Field slots follow, and then room for a small array part.
@@ -258,6 +261,12 @@ impl Table {
         self.slot_buffer().into_iter().for_each(release);
         self.array_buffer().into_iter().for_each(release);
         self.hash().map(HashPart::buffer).into_iter().for_each(release);
+    }
+
+    /// The most of the table's memory that so many entries can have made it ask for.
+    pub(crate) fn bytes_taken_by(self, entries: usize) -> usize {
+        let buffers = self.array_buffer().into_iter().chain(self.hash().map(HashPart::buffer));
+        buffers.map(|(_, bytes)| bytes).sum::<usize>().min(entries * HashPart::MAX_BYTES_PER_ENTRY)
     }
 
     /// Visits each entry, given the number of fields, and removes those for which `keep` returns false. A field's key
