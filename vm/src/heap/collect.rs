@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 
 use super::trace::COLLECTING;
-use super::weak::WeakTables;
+use super::weak::{Cleared, WeakTables};
 use super::{FREED_BYTES, Marker, Verdict};
 use crate::poll::Request;
 use crate::{Thread, Value, Vm};
@@ -41,8 +41,8 @@ pub struct GcSettings {
 enum Trend {
     Growing,
     Steady,
-    /// It includes objects to be finalized.
-    Finalizing,
+    /// It includes garbage that only the next cycle can free: objects to be finalized, or the keys of lost weak values.
+    Lagging,
 }
 
 pub(crate) struct Collector {
@@ -58,6 +58,7 @@ pub(crate) struct Collector {
     pub(crate) capturing_threads: Vec<Thread>,
     /// Whether the last cycle removed anything from a weak table.
     pub(crate) changed_tables: bool,
+    pub(super) cleared: Cleared,
     /// Memory has just run out, so the next cycle leaves the program time to let go of some.
     pub(crate) is_recovering: bool,
     trend: Trend,
@@ -81,6 +82,7 @@ impl Collector {
             is_closing: false,
             capturing_threads: Vec::new(),
             changed_tables: false,
+            cleared: Cleared::default(),
             is_recovering: false,
             trend: Trend::Growing,
             step_credit: 0,
@@ -150,11 +152,12 @@ impl Vm {
     /// Sets the size at which the next cycle starts.
     pub(crate) fn pace(&mut self) {
         let (room, settings, heap) = (self.memory_room(), self.gc.settings, &mut self.heap);
+        let used_bytes = heap.live_bytes.saturating_sub(self.gc.cleared.vacant_bytes);
         // Cycles are whole, so a pause under 150 would make their cost quadratic.
-        let growth = (heap.live_bytes / 100).saturating_mul(settings.pause.max(150) as usize - 100);
+        let growth = (used_bytes / 100).saturating_mul(settings.pause.max(150) as usize - 100);
         let growth = match self.gc.trend {
-            // What waits for its finalizer is garbage, and would otherwise let each cycle make more than the last.
-            Trend::Finalizing => growth.min(heap.live_bytes / 4 * 3),
+            // That garbage would otherwise let each cycle make more than the last.
+            Trend::Lagging => growth.min(used_bytes / 4 * 3),
             Trend::Growing => growth,
             // Marking the same objects again is worth putting off.
             Trend::Steady => growth.saturating_add((growth / 2).min(MAX_STEADY_EXTRA_BYTES)),
@@ -232,6 +235,7 @@ impl Arena {
     pub(crate) fn collect(&mut self, vm: &mut Vm) {
         vm.heap.pools.abandon();
         vm.gc.changed_tables = false;
+        vm.gc.cleared = Cleared::default();
         vm.save_running_thread();
         let sweep = Sweep::begin(vm);
 
@@ -258,7 +262,7 @@ impl Arena {
         self.arena.finish_cycle();
         vm.heap.bytes -= sweep.end() + vm.shapes.take_freed_bytes();
         vm.gc.trend = match vm.heap.bytes {
-            _ if !vm.gc.to_finalize.is_empty() => Trend::Finalizing,
+            _ if !vm.gc.to_finalize.is_empty() || vm.gc.cleared.left_keys => Trend::Lagging,
             bytes if bytes > vm.heap.live_bytes + vm.heap.live_bytes / 4 => Trend::Growing,
             _ => Trend::Steady,
         };

@@ -26,6 +26,16 @@ pub(crate) struct WeakTables {
     pub(super) waiting: HashMap<NonNull<()>, SmallVec<[Value; 1]>>,
 }
 
+/// What the last cycle removed from weak tables. Some of what it left is there only for those entries, and if that put
+/// off the next cycle, each would find more entries than the last.
+#[derive(Default)]
+pub(super) struct Cleared {
+    /// The room that the entries took up, which a table keeps until it next runs out.
+    pub(super) vacant_bytes: usize,
+    /// Whether an entry had an object for a strong key, which has been marked with all that it refers to.
+    pub(super) left_keys: bool,
+}
+
 impl<'gc, C: Trace<'gc>> Marker<'_, C> {
     /// Marks the strong parts of a weak table, strings among them, and remembers it.
     #[cold]
@@ -34,7 +44,7 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
         table.retain(self.vm.shapes[table.shape()].keys().len(), |key, value| {
             let strong_key = !weakness.keys || key.tag() <= Tag::Str;
             // A string key must not outlive a weak value, so `clear_weak` marks it.
-            if strong_key && !(weakness.keys && weakness.values) {
+            if strong_key && !(key.tag() == Tag::Str && weakness.values) {
                 self.mark_value(key);
             }
             if value.tag() == Tag::Str || (strong_key && !weakness.values) {
@@ -74,19 +84,23 @@ impl<'gc> Marker<'_, Verdict<'gc>> {
 
     /// Removes the entries whose weak value is dead, and with `keys` also those whose weak key is.
     pub(super) fn clear_weak(&mut self, verdict: Verdict, keys: bool) {
-        let mut cleared = false;
         for index in 0..self.vm.gc.weak.tables.len() {
             let (table, weakness) = self.vm.gc.weak.tables[index];
+            let (mut removed, mut left_keys) = (0, false);
             table.retain(self.vm.shapes[table.shape()].keys().len(), |key, value| {
                 let lost_value = weakness.values && verdict.is_dead_value(value);
                 if !lost_value && key.tag() == Tag::Str {
                     self.mark_value(key);
                 }
                 let dead = lost_value || (keys && key.tag() != Tag::Str && verdict.is_dead_value(key));
-                cleared |= dead;
+                removed += usize::from(dead);
+                left_keys |= lost_value && !weakness.keys && key.tag() > Tag::Str;
                 !dead
             });
+            self.vm.gc.changed_tables |= removed > 0;
+            let cleared = &mut self.vm.gc.cleared;
+            cleared.vacant_bytes += table.bytes_taken_by(removed);
+            cleared.left_keys |= left_keys;
         }
-        self.vm.gc.changed_tables |= cleared;
     }
 }
