@@ -139,7 +139,7 @@ impl Vm {
     }
 
     #[inline(never)]
-    fn follow_index(&mut self, mut receiver: Value, key: Value) -> Result<Outcome, Fault> {
+    fn follow_index(&self, mut receiver: Value, key: Value) -> Result<Outcome, Fault> {
         for step in 0..MAX_INDEX_CHAIN {
             let handler = match receiver.view() {
                 View::Table(table) => {
@@ -245,6 +245,36 @@ impl Vm {
         let handler =
             [a, b].into_iter().map(|operand| self.metamethod(operand, event)).find(|handler| !handler.is_nil())?;
         Some(Outcome::Call { handler, receiver: a })
+    }
+
+    /// The handler and the receiver with which [`Vm::operate`] would end in a call, in the usual cases of a table or a
+    /// userdata. Unlike `operate`, this changes nothing. `event` is that of the operation.
+    #[inline(always)]
+    pub(crate) fn pending_call(
+        &self,
+        operation: Operation,
+        event: Event,
+        a: Value,
+        b: Value,
+    ) -> Option<(Value, Value)> {
+        let is_object = |value: Value| matches!(value.tag(), Tag::Table | Tag::Userdata);
+        let owner = match operation {
+            Operation::Index | Operation::SetIndex if let Some(table) = a.as_table() => {
+                table.get(self, b).is_nil().then_some(a)?
+            }
+            Operation::Compare(CompareOp::Eq) if a.tag() != b.tag() || a.payload() == b.payload() => return None,
+            _ if is_object(a) => a,
+            Operation::Index | Operation::SetIndex => return None,
+            _ => (is_object(b) && self.metamethod(a, event).is_nil()).then_some(b)?,
+        };
+        match self.events_of(owner)?.get_str(self, self.event_name(event)) {
+            handler if handler.is_function() => Some((handler, a)),
+            class if operation == Operation::Index && !class.is_nil() => match self.follow_index(class, b) {
+                Ok(Outcome::Call { handler, receiver }) => Some((handler, receiver)),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     /// The metamethod for operands that an operator does not take as they are, or the one to blame.

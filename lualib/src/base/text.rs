@@ -6,15 +6,15 @@ use crate::stdio::{deliver_line, write_stderr, write_stdout};
 
 pub(super) fn to_string(vm: &mut Vm) -> NativeResult {
     let value = vm.check_any(1)?;
-    if vm.metamethod(value, Event::ToString).is_nil() {
+    let handler = vm.metamethod(value, Event::ToString);
+    if handler.is_nil() {
         let string = vm.plain_string(value)?;
         return vm.ret(string);
     }
-    vm.set_arg_count(1);
-    vm.suspend(async |mut task| {
-        task.stringify().await?;
-        Ok(Return::values(1))
-    })
+    vm.truncate_args(1);
+    vm.set_arg(1, handler);
+    vm.push(value);
+    vm.call_then(1, |vm| vm.end_stringify().map(|()| Return::values(1)))
 }
 
 pub(super) fn to_number(vm: &mut Vm) -> NativeResult {

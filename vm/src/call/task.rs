@@ -60,8 +60,10 @@ impl Wait {
 }
 
 pub(crate) struct TaskRecord {
-    /// `None` for the host, for a fiber that has never had to wait, and while it is being polled.
+    /// `None` for the host, with a sequel, for a fiber that has never had to wait, and while it is being polled.
     pub(super) future: Option<Pin<Box<dyn Future<Output = NativeResult>>>>,
+    /// What ends a native function that waits for one call, and so has no future.
+    sequel: Option<fn(&mut Vm) -> NativeResult>,
     pub(crate) base: u32,
     pub(crate) wait: Option<Wait>,
     pub(crate) role: Role,
@@ -154,10 +156,7 @@ impl Task {
     pub async fn stringify(&mut self) -> Result<(), Raised> {
         if self.vm().begin_stringify() {
             self.call(1, Some(1)).await?;
-            let vm = self.vm();
-            if !crate::concat::is_text(vm.arg(vm.arg_count())) {
-                return Err(vm.error("'__tostring' must return a string"));
-            }
+            return self.vm().end_stringify();
         }
         let vm = self.vm();
         let value = vm.pop();
@@ -224,6 +223,16 @@ impl Vm {
         self.divert(Step::PollTask)
     }
 
+    /// Does as [`Task::call`] for one result, and then ends the running native function with `sequel`. It is quicker than
+    /// a task.
+    #[inline]
+    pub fn call_then(&mut self, args: usize, sequel: fn(&mut Self) -> NativeResult) -> NativeResult {
+        self.push_task(None, Role::Plain);
+        self.running_task().sequel = Some(sequel);
+        let step = self.begin_task_call(args, Wait::plain(Some(1))).inspect_err(|_| self.pop_bare_task())?;
+        self.divert(step)
+    }
+
     #[inline(always)]
     pub(super) fn outcome_of_wait(&mut self) -> Result<(), Raised> {
         let failed = std::mem::take(&mut self.running_task().failed);
@@ -239,7 +248,8 @@ impl Vm {
     #[inline(always)]
     pub(super) fn push_task(&mut self, future: Option<Pin<Box<dyn Future<Output = NativeResult>>>>, role: Role) {
         let state = self.thread.state();
-        state.tasks.push(TaskRecord { future, base: state.offset_of(self.base), wait: None, role, failed: false });
+        let base = state.offset_of(self.base);
+        state.tasks.push(TaskRecord { future, sequel: None, base, wait: None, role, failed: false });
     }
 
     #[inline(always)]
@@ -270,7 +280,12 @@ impl Vm {
 
     #[inline(always)]
     pub(super) fn poll_task(&mut self) -> Step {
-        let Some(mut future) = self.running_task().future.take() else { return Step::Stop(Stop::Finished) };
+        let Some(mut future) = self.running_task().future.take() else {
+            let Some(sequel) = self.running_task().sequel else { return Step::Stop(Stop::Finished) };
+            self.pop_bare_task();
+            let result = sequel(self);
+            return self.after_native(result);
+        };
         // The task may switch threads, or start another task in its frame, before it hands control back.
         let (thread, index) = (self.thread, self.thread.state().tasks.len() - 1);
         let outer = POLLING.replace(self);
@@ -355,6 +370,16 @@ impl Vm {
             }
         }
         Ok(matches!(outcome, Outcome::Done(_)))
+    }
+
+    /// Replaces the last value of the frame, which a `__tostring` has returned, with its string.
+    #[inline]
+    pub fn end_stringify(&mut self) -> Result<(), Raised> {
+        let position = self.arg_count();
+        if !crate::concat::is_text(self.arg(position)) {
+            return Err(self.error("'__tostring' must return a string"));
+        }
+        self.check_str(position).map(drop)
     }
 
     fn begin_stringify(&mut self) -> bool {

@@ -71,6 +71,9 @@ pub(crate) enum Op {
     Not,
     Len,
     Concat,
+    /// Calls the metamethod that the site `k` describes. With a result, seen `c`, `d` says what to do: store it in `[a]`,
+    /// or branch by `a`.
+    Handler,
     Jump,
     /// A jump backwards. Loops count down `c`, and jump by `k`.
     Loop,

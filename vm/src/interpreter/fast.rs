@@ -9,7 +9,7 @@ use super::forms::{arith, get_index, order, raw_length};
 use super::loops::last_index;
 use crate::call::{Step, Stop};
 use crate::number;
-use crate::stack::{Link, copy_down, fill_nil};
+use crate::stack::{Link, copy_down, fill_nil, function_of};
 use crate::table::ConstructorSite;
 use crate::{Closure, Native, Proto, Tag, TagSet, Value, Vm};
 
@@ -86,6 +86,39 @@ impl Vm {
                 }
 
                 let step = 'step: {
+                    macro_rules! enter {
+                        ($proto:expr, $args:expr) => {{
+                            let (state, args): (_, usize) = ($proto.state(), $args);
+                            if state.fast_calls.get() == 0 || self.poll.is_due(base.add(state.frame_slots.into())) {
+                                cold_path();
+                                (self.base, self.top) = (base, base.add(args));
+                                match self.call_if_compiled($proto) {
+                                    Ok(next) => (pc, base) = (next, self.base),
+                                    Err(step) => break 'step step,
+                                }
+                                continue 'dispatch;
+                            }
+                            state.fast_calls.update(|calls| calls - 1);
+                            if args < state.params.into() {
+                                cold_path();
+                                fill_nil(base, args..state.params.into());
+                            }
+                            pc = state.start.get();
+                            continue 'dispatch;
+                        }};
+                    }
+                    macro_rules! take {
+                        ($step:expr) => {{
+                            let step = $step;
+                            if matches!(step, Step::Call)
+                                && let Some(closure) = function_of(self.base).as_closure()
+                            {
+                                base = self.base;
+                                enter!(closure.proto(), self.arg_count())
+                            }
+                            break 'step step;
+                        }};
+                    }
                     'general: {
                         macro_rules! or_general {
                             ($option:expr) => {
@@ -142,27 +175,6 @@ impl Vm {
                                 poll!()
                             }};
                         }
-                        macro_rules! enter {
-                            ($proto:expr, $args:expr) => {{
-                                let (state, args): (_, usize) = ($proto.state(), $args);
-                                if state.fast_calls.get() == 0 || self.poll.is_due(base.add(state.frame_slots.into())) {
-                                    cold_path();
-                                    (self.base, self.top) = (base, base.add(args));
-                                    match self.call_if_compiled($proto) {
-                                        Ok(next) => (pc, base) = (next, self.base),
-                                        Err(step) => break 'step step,
-                                    }
-                                    continue 'dispatch;
-                                }
-                                state.fast_calls.update(|calls| calls - 1);
-                                if args < state.params.into() {
-                                    cold_path();
-                                    fill_nil(base, args..state.params.into());
-                                }
-                                pc = state.start.get();
-                                continue 'dispatch;
-                            }};
-                        }
                         macro_rules! call_native {
                             ($args:expr) => {{
                                 let is_expected = |native: &Native| native.address() == i.k || i.k == 0;
@@ -176,17 +188,32 @@ impl Vm {
                                 poll!()
                             }};
                         }
+                        macro_rules! lua_callee {
+                            ($args:expr $(, $otherwise:expr)?) => {
+                                if let Some(closure) = get!(i.a).as_closure() {
+                                    require!(closure.proto().address() == i.k || i.k == 0);
+                                    (closure, $args)
+                                } else {
+                                    $($otherwise;)?
+                                    cold_path();
+                                    self.base = base;
+                                    (or_general!(self.insert_call_handler(pc, slot!(i.a), $args)), $args + 1)
+                                }
+                            };
+                        }
                         macro_rules! call {
                             ($args:expr) => {{
                                 let (func, args): (_, usize) = (slot!(i.a), $args);
-                                if let Some(closure) = Value::load(func).as_closure() {
-                                    require!(closure.proto().address() == i.k || i.k == 0);
-                                    i.d = i.d.saturating_add(1);
-                                    Link::after_call(pc.add(1)).store(func);
-                                    base = func.add(1);
-                                    enter!(closure.proto(), args)
-                                }
-                                call_native!(args)
+                                let (closure, args) = lua_callee!(
+                                    args,
+                                    if Value::load(func).tag() == Tag::Native {
+                                        call_native!(args)
+                                    }
+                                );
+                                i.d = i.d.saturating_add(1);
+                                Link::after_call(pc.add(1)).store(func);
+                                base = func.add(1);
+                                enter!(closure.proto(), args)
                             }};
                         }
                         macro_rules! open_args {
@@ -214,7 +241,7 @@ impl Vm {
                                 let (results, count): (_, usize) = (base.sub(1), $count);
                                 let Some(next) = Link::load(results).as_call() else {
                                     self.base = base;
-                                    break 'step self.leave_frame(slot!(i.a), count as u32);
+                                    take!(self.return_by(Link::load(results), slot!(i.a), count as u32))
                                 };
                                 copy_down(slot!(i.a), results, count);
                                 let call = &*next.sub(1);
@@ -357,6 +384,12 @@ impl Vm {
                                 pc = pc.add(1);
                                 poll!()
                             }
+                            Op::Handler => {
+                                self.base = base;
+                                let handler = or_general!(self.begin_handler(site!(), pc));
+                                base = self.base;
+                                enter!(handler.proto(), self.arg_count())
+                            }
                             Op::Jump => goto!(i.k),
                             Op::Loop => back_edge!(),
                             Op::Eq => {
@@ -401,18 +434,15 @@ impl Vm {
                                 call_native!(2)
                             }
                             Op::TailCall => {
-                                let closure = or_general!(get!(i.a).as_closure());
-                                require!(
-                                    (closure.proto().address() == i.k || i.k == 0)
-                                        && !closure_at(base).proto().function().is_vararg
-                                );
+                                require!(!closure_at(base).proto().function().is_vararg);
+                                let (closure, args) = lua_callee!(usize::from(i.b));
                                 i.d = i.d.saturating_add(1);
                                 self.thread.state().close_cells(base);
                                 Link::load(base.sub(1))
                                     .with(Link::TAIL_BITS)
                                     .store_with(base.sub(1), closure.address());
-                                copy_down(slot!(i.a).add(1), base, i.b.into());
-                                enter!(closure.proto(), i.b.into())
+                                copy_down(slot!(i.a).add(1), base, args);
+                                enter!(closure.proto(), args)
                             }
                             Op::Return => return_values!(i.b.into()),
                             Op::ReturnOne => return_values!(1),
@@ -484,8 +514,14 @@ impl Vm {
                     }
                     cold_path();
                     self.base = base;
-                    self.execute(pc)
+                    take!(self.execute(pc))
                 };
+                if let Step::Interpret(next) = step
+                    && !(self.poll.has_requests() || self.is_hooked())
+                {
+                    (pc, base) = (next, self.base);
+                    continue;
+                }
                 match self.advance(step) {
                     Ok(next) => (pc, base) = (next, self.base),
                     Err(stop) => return stop,

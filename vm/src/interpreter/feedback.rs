@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::exec::{Exec, Op};
 use super::field_cache::FieldCache;
+use super::handlers::HandlerSite;
 use crate::bytecode::{ArithOp, CompareOp, Pc};
 use crate::heap::{Marker, Verdict};
 use crate::table::{ConstructorSite, ShapeId};
@@ -95,7 +96,7 @@ impl<T: PartialEq, const N: usize> Few<T, N> {
 
     #[inline]
     pub(super) fn note(&mut self, item: T) {
-        if !self.overflowed && !self.items.contains(&item) {
+        if !self.overflowed && self.items.first() != Some(&item) && !self.items.contains(&item) {
             if self.items.len() < N { self.items.push(item) } else { self.overflowed = true }
         }
     }
@@ -117,6 +118,7 @@ pub(super) struct OperandSite {
     pub(super) arith: ArithOp,
     pub(super) order: CompareOp,
     pub(super) shapes: Few<ShapeId, MAX_SHAPES>,
+    pub(super) handler: Option<Box<HandlerSite>>,
 }
 
 impl OperandSite {
@@ -129,6 +131,7 @@ impl OperandSite {
             arith: ArithOp::Add,
             order: CompareOp::Lt,
             shapes: Few::new(),
+            handler: None,
         }
     }
 }
@@ -165,9 +168,10 @@ impl Proto {
 
     #[inline]
     pub(super) fn update_feedback(self, pc: Pc, update: impl FnOnce(&mut Feedback)) {
-        let mut feedback = self.feedback(pc);
+        let cell = &self.body().feedback[pc.index()];
+        let mut feedback = cell.get();
         update(&mut feedback);
-        self.body().feedback[pc.index()].set(feedback);
+        cell.set(feedback);
     }
 
     pub(super) fn sites<'a>(self) -> &'a mut Vec<Site> {
@@ -180,12 +184,16 @@ impl Proto {
         Some(&mut self.sites()[index as usize])
     }
 
+    #[inline(always)]
     pub(super) fn site_or<'a>(self, pc: Pc, make: impl FnOnce() -> Site) -> &'a mut Site {
-        if self.feedback(pc).site == 0 {
-            let site = make();
-            self.sites().push(site);
-            self.update_feedback(pc, |feedback| feedback.site = self.sites().len() as u32);
-        }
+        self.site(pc).unwrap_or_else(|| self.add_site(pc, make))
+    }
+
+    #[inline(never)]
+    fn add_site<'a>(self, pc: Pc, make: impl FnOnce() -> Site) -> &'a mut Site {
+        let site = make();
+        self.sites().push(site);
+        self.update_feedback(pc, |feedback| feedback.site = self.sites().len() as u32);
         self.site(pc).expect("just made")
     }
 

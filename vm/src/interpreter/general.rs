@@ -11,9 +11,9 @@ use crate::call::Step;
 use crate::concat::is_text;
 use crate::error::Fault;
 use crate::operation::Outcome;
-use crate::stack::{Continuation, Resume};
+use crate::stack::Resume;
 use crate::table::KeyKind;
-use crate::{Closure, Flag, Operation, Proto, Raised, Tag, Value, View, Vm};
+use crate::{Closure, Event, Flag, Operation, Proto, Tag, Value, View, Vm};
 
 /// The instruction being run.
 #[derive(Clone, Copy)]
@@ -24,6 +24,7 @@ pub(super) struct At {
 }
 
 impl At {
+    #[inline(always)]
     pub(super) fn instr(self) -> Instr {
         self.proto.function().code[self.pc.index()]
     }
@@ -72,7 +73,7 @@ impl Vm {
     }
 
     #[inline(always)]
-    fn set_reg(&mut self, reg: Reg, value: Value) {
+    pub(super) fn set_reg(&mut self, reg: Reg, value: Value) {
         // SAFETY: see the module's header.
         unsafe { value.store(self.slot(reg)) }
     }
@@ -119,6 +120,11 @@ impl Vm {
     #[inline(never)]
     pub(crate) fn execute(&mut self, exec: *mut Exec) -> Step {
         let at = self.at(exec);
+        if at.proto.feedback(at.pc).has(Seen::Handler)
+            && let Some(step) = self.call_handler_again(exec)
+        {
+            return step;
+        }
         let instr = at.instr();
         let result = match self.operation_of(at.proto, instr) {
             Some((operation, operands)) => self.run_operation(at, instr, operation, operands),
@@ -127,14 +133,13 @@ impl Vm {
                 self.run_other(at, instr)
             }
         };
-        result.unwrap_or_else(|fault| {
-            let raised = self.raise_fault(fault, Some((at.proto, at.pc)));
-            self.raise_from(at, raised)
-        })
+        result.unwrap_or_else(|fault| self.raise_from(at, fault))
     }
 
     /// Puts a native frame on top, as unwinding expects.
-    fn raise_from(&mut self, at: At, raised: Raised) -> Step {
+    #[cold]
+    fn raise_from(&mut self, at: At, fault: Fault) -> Step {
+        let raised = self.raise_fault(fault, Some((at.proto, at.pc)));
         self.interrupt(at.exec, Resume::Execute, self.builtins().placeholder, &[]);
         raised.into()
     }
@@ -164,50 +169,57 @@ impl Vm {
         Ok(match outcome? {
             Outcome::Done(result) => self.finish(at, instr, result),
             Outcome::Call { handler, receiver } => {
+                self.quicken_handler(at, operation);
                 self.call_handler(at, handler, &[receiver, key, value][..operation.handler_args()], 0)
             }
-        })
-    }
-
-    fn call_handler(&mut self, at: At, handler: Value, args: &[Value], count: u32) -> Step {
-        at.proto.note(at.pc, Seen::Handler);
-        let continuation = Continuation { pc: at.exec, resume: Resume::Finish, first: 0, count };
-        // SAFETY: the continuation is that of the running frame.
-        unsafe { self.call_for_frame(self.slot(Reg(at.proto.state().frame_slots)), continuation, handler, args) }
-    }
-
-    /// Completes an instruction whose metamethod has returned. A concatenation has `remaining` operands still to join.
-    pub(crate) fn finish_instruction(&mut self, exec: *mut Exec, result: Value, remaining: u32) -> Step {
-        let at = self.at(exec);
-        if self.is_hooked() {
-            self.note_hooked_return(exec);
-        }
-        let Instr::Concat { dst, first, .. } = at.instr() else { return self.finish(at, at.instr(), result) };
-        let last = first.plus(remaining as u8);
-        self.set_reg(last, result);
-        self.run_concat(at, dst, first, last).unwrap_or_else(|fault| {
-            let raised = self.raise_fault(fault, Some((at.proto, at.pc)));
-            self.raise_from(at, raised)
         })
     }
 
     #[inline(always)]
     fn finish(&mut self, at: At, instr: Instr, result: Value) -> Step {
         self.observe_result(at, instr, result);
+        self.deliver(at, instr, result)
+    }
+
+    /// Puts the result of an operation where the instruction says.
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, at: At, instr: Instr, result: Value) -> Step {
         match instr {
             Instr::Compare { expect, .. } => return at.branch(result.is_truthy() == expect),
             Instr::Method { dst, table, .. } => {
                 self.set_reg(dst.plus(1), self.reg(table));
                 self.set_reg(dst, result);
             }
-            _ => instr.writes().for_each(|dst| self.set_reg(Reg(dst as u8), result)),
+            Instr::GetUpval { dst, .. }
+            | Instr::GetTabUp { dst, .. }
+            | Instr::GetTable { dst, .. }
+            | Instr::Arith { dst, .. }
+            | Instr::Concat { dst, .. }
+            | Instr::Unary { dst, .. } => self.set_reg(dst, result),
+            _ => debug_assert!(instr.writes().is_empty()),
         }
         at.skip(0)
     }
 
+    #[inline(never)]
+    pub(super) fn continue_concat(&mut self, at: At, dst: Reg, first: Reg, last: Reg) -> Step {
+        self.run_concat(at, dst, first, last).unwrap_or_else(|fault| self.raise_from(at, fault))
+    }
+
+    /// The metamethod of a table or a userdata that joins `last` to the register before it, and their values.
+    #[inline(always)]
+    fn concat_handler(&self, last: Reg) -> Option<(Value, [Value; 2])> {
+        let (lhs, rhs) = (self.reg(Reg(last.0 - 1)), self.reg(last));
+        Some((self.pending_call(Operation::Concat, Event::Concat, lhs, rhs)?.0, [lhs, rhs]))
+    }
+
     /// Joins from the right, as far as it can go without a metamethod at each step.
+    #[inline(always)]
     fn run_concat(&mut self, at: At, dst: Reg, first: Reg, mut last: Reg) -> Result<Step, Fault> {
         while last > first {
+            if let Some((handler, pair)) = self.concat_handler(last) {
+                return Ok(self.call_handler(at, handler, &pair, (last.0 - 1 - first.0).into()));
+            }
             let texts = (first.0..=last.0).rev().take_while(|&reg| is_text(self.reg(Reg(reg)))).count();
             let start = Reg(last.0 + 1 - texts.max(2) as u8);
             let (lhs, rhs) = (self.reg(start), self.reg(last));
@@ -274,7 +286,12 @@ impl Vm {
                 self.set_list(self.reg(table), offset, items)?;
             }
             Instr::Unary { dst, src, .. } => self.set_reg(dst, (!self.reg(src).is_truthy()).into()),
-            Instr::Concat { dst, first, last } => return self.run_concat(at, dst, first, last),
+            Instr::Concat { dst, first, last } => {
+                if last > first && self.concat_handler(last).is_some() {
+                    self.quicken_handler(at, Operation::Concat);
+                }
+                return Ok(self.continue_concat(at, dst, first, last));
+            }
             Instr::Jump { target } if target <= pc => return Ok(self.take_back_edge(proto, pc, target)),
             Instr::Jump { target } => return Ok(at.goto(target)),
             Instr::Close { first } => return Ok(self.close_from(exec, first).unwrap_or(at.skip(0))),

@@ -11,6 +11,7 @@ mod field_cache;
 mod forms;
 mod frames;
 mod general;
+mod handlers;
 mod idioms;
 mod loops;
 mod observe;

@@ -12,6 +12,7 @@ impl At {
         self.pc >= self.proto.body().first_observed.get()
     }
 
+    #[inline(always)]
     pub(super) fn operand_site<'a>(self) -> &'a mut OperandSite {
         match self.proto.site_or(self.pc, || Site::Operands(Box::new(OperandSite::new()))) {
             Site::Operands(site) => site,
@@ -19,6 +20,7 @@ impl At {
         }
     }
 
+    #[inline(always)]
     pub(super) fn call_site<'a>(self) -> &'a mut CallSite {
         match self.proto.site_or(self.pc, || Site::Call(Box::new(CallSite::new(self.pc)))) {
             Site::Call(site) => site,

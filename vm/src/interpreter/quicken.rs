@@ -50,7 +50,7 @@ impl At {
     }
 
     /// How far a test goes when it takes its `Jump`. A jump backwards has to run, since it polls.
-    fn branch_distance(self) -> u16 {
+    pub(super) fn branch_distance(self) -> u16 {
         match self.proto.function().code[self.pc.index() + 1] {
             Instr::Jump { target } if target.0 > self.pc.0 + 1 => u16::try_from(self.distance_to(target)).unwrap_or(1),
             _ => 1,
@@ -59,7 +59,7 @@ impl At {
 }
 
 impl Vm {
-    fn quicken(&mut self, at: At, exec: Option<Exec>) {
+    pub(super) fn quicken(&mut self, at: At, exec: Option<Exec>) {
         exec.inspect(|&exec| at.proto.body().code[at.pc.index()].set(exec));
         self.count_body(at.proto);
     }
@@ -203,7 +203,7 @@ impl Vm {
                 at.proto.note(at.pc, Seen::LiteralMetatable);
                 (Op::CallSetClass, 2)
             }
-            (Instr::TailCall { .. }, Count::Fixed(count)) if callee.tag() == Tag::Closure => {
+            (Instr::TailCall { .. }, Count::Fixed(count)) if callee.tag() != Tag::Native => {
                 (Op::TailCall, count.into())
             }
             (Instr::TailCall { .. }, _) if callee.tag() != Tag::Native => (Op::General, 0),
