@@ -41,11 +41,33 @@ impl Tiny {
         Some(Self { bits, len })
     }
 
+    /// Digits that were written to memory could not be read back as words until all earlier stores were done, and the
+    /// interner's last one has often missed the cache.
+    #[inline(always)]
+    pub(super) fn of_digits(int: i64) -> Option<Self> {
+        const EIGHT_DIGITS: u64 = 100_000_000;
+        let int = u64::try_from(int).ok().filter(|&int| int < 10_u64.pow(MAX_TINY_BYTES as u32))?;
+        let high = if int < EIGHT_DIGITS { 0 } else { spread_digits(int / EIGHT_DIGITS) };
+        let digits = u128::from(high) | u128::from(spread_digits(int % EIGHT_DIGITS)) << 64;
+        let zeros = (digits | 1 << 120).trailing_zeros() as usize / 8;
+        Some(Self { bits: (digits | u128::from_le_bytes([b'0'; 16])) >> (8 * zeros), len: 16 - zeros })
+    }
+
     #[inline(always)]
     pub(super) fn followed_by(self, next: Self) -> Option<Self> {
         let len = self.len + next.len;
         (len <= MAX_TINY_BYTES).then(|| Self { bits: self.bits | next.bits << (8 * self.len), len })
     }
+}
+
+/// The eight digits of a number, one to a byte, the first lowest. Each step divides all the lanes of a word at once.
+#[inline(always)]
+fn spread_digits(int: u64) -> u64 {
+    let fours = (int / 10_000) | (int % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x7f_0000_007f;
+    let pairs = hundreds | (fours - hundreds * 100) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (pairs - tens * 10) << 8
 }
 
 /// hashbrown takes bits from both ends.
@@ -199,7 +221,8 @@ impl Vm {
     #[inline(never)]
     fn find_or_make_tiny(&mut self, tiny: Tiny, key: u128) -> Str {
         let hash = self.strings.tiny_hasher.hash_one(key) as u32;
-        if let Some(found) = self.strings.table.find(widen(hash), |entry| entry.string.tiny() == Some(tiny)) {
+        let is_same = |entry: &Interned| entry.hash == hash && entry.string.tiny() == Some(tiny);
+        if let Some(found) = self.strings.table.find(widen(hash), is_same) {
             return found.string;
         }
         let string = self.tiny_string(tiny, hash);

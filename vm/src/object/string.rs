@@ -244,12 +244,16 @@ impl Vm {
         }
     }
 
-    /// The concatenation of values that are all strings, if it is tiny.
+    /// The concatenation of values that are all strings or unsigned integers, if it is tiny.
     #[inline(always)]
     pub(crate) fn join_tiny(&mut self, parts: &[Value]) -> Option<Str> {
-        let joined = parts
-            .iter()
-            .try_fold(Tiny { bits: 0, len: 0 }, |joined, part| joined.followed_by(part.as_str()?.tiny()?))?;
+        let mut joined = Tiny { bits: 0, len: 0 };
+        for part in parts {
+            joined = joined.followed_by(match part.as_str() {
+                Some(string) => string.tiny()?,
+                None => Tiny::of_digits(part.as_int()?)?,
+            })?;
+        }
         Some(self.intern_tiny(joined))
     }
 
