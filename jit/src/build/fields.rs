@@ -237,8 +237,8 @@ impl Builder<'_> {
             let own = own.unwrap_or_else(|| self.nil());
             return self.finish_field(table, shape, name, own, |_, value| value);
         }
-        let constant =
-            self.as_constant_table(table).and_then(|table| self.vm.constant_field(table, name, self.dependent()));
+        let constant = self.as_constant_table(table).filter(|&table| !self.is_state_of_object(table, name));
+        let constant = constant.and_then(|table| self.vm.constant_field(table, name, self.dependent()));
         match (constant, constant.is_none().then(|| self.place_of_field(table, name, location)).flatten()) {
             (_, Some((place, base))) => {
                 let own = self.load_tag(place.tag(), &[base], TagSet::ALL);
@@ -254,6 +254,14 @@ impl Builder<'_> {
                 self.finish_field(table, shape, name, own, |_, value| value);
             }
         }
+    }
+
+    /// Whether a field is plain data in an instance, which a method is likely to replace at the cost of a compile.
+    fn is_state_of_object(&self, table: Table, name: Str) -> bool {
+        let is_data = |value: Table| !value.has(Flag::Watched) && value.metatable().is_none();
+        table.metatable().is_some()
+            && table != self.vm.globals()
+            && table.get_str(self.vm, name).as_table().is_some_and(is_data)
     }
 
     /// Ends a load with the table's own value, whose payload `fill` fetches, or with what a nil there falls back on.
