@@ -213,7 +213,7 @@ helpers! {
         // SAFETY: see the module's header.
         unsafe { vm.mark_to_close(slot, deferred != 0) }.into()
     };
-    StackOffset(vm, slot: *const Value) -> Word, Effects::UNIQUE, vm.stack_offset(slot).into();
+    TakeCloser(vm, slot: *mut Value) -> Value, TRIES, Pair::or_refused(vm.take_closer(slot));
     LastIndex(_vm, start: i64, limit: i64, step: i64) -> Word, Effects::PURE, mihir_vm::last_index(start, limit, step).unwrap_or(start) as u64;
     /// Whether indexing gives nil at an index where the table has no value.
     EndsSequence(vm, table: Table, index: i64) -> Word, LOOKS,

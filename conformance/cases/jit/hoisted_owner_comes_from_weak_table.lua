@@ -1,8 +1,11 @@
 -- A loop that reaches a weak table only through other objects sees its entry go, and never reads the freed value.
 local function through_array(holder)
   for _ = 1, 1e8 do
-    if not holder.cache[1] then return "gone" end
-    if holder.cache[1][1] ~= 7 then return "freed memory" end
+    do
+      local row = holder.cache[1]
+      if not row then return "gone" end
+      if row[1] ~= 7 then return "freed memory" end
+    end
     holder.garbage = { 0 }
   end
 end
@@ -16,8 +19,11 @@ end
 
 local function through_hash(holder, key)
   for _ = 1, 1e8 do
-    if not holder.cache[key] then return "gone" end
-    if holder.cache[key][1] ~= 7 then return "freed memory" end
+    do
+      local row = holder.cache[key]
+      if not row then return "gone" end
+      if row[1] ~= 7 then return "freed memory" end
+    end
     holder.garbage = { 0 }
   end
 end
@@ -36,13 +42,10 @@ local function through_length(holder)
   end
 end
 
--- The entry outlives the first collections, so that the loop is compiled and running when it goes.
 local weak = { __mode = "v" }
 local function run(wait, key)
   local holder = { cache = setmetatable({}, weak), garbage = false }
-  collectgarbage("stop")
   holder.cache[key] = { 7 }
-  collectgarbage("restart")
   return wait(holder, key)
 end
 

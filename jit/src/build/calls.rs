@@ -19,6 +19,8 @@ const DEPTH: Place = Place {
     is_new: false,
 };
 
+const MAX_INLINED_CATCH_RATE: f32 = 0.25;
+
 /// Where a callee's results go.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Return {
@@ -176,6 +178,12 @@ impl Builder<'_> {
         let is_direct =
             matches!(self.frame().saved.position, Some((proto, pc)) if SavedFrame::call_register(proto, pc).is_some());
         match native.intrinsic().filter(|_| is_direct) {
+            // An inlined one catches by leaving compiled code.
+            Some(Intrinsic::Pcall | Intrinsic::Xpcall)
+                if self.proto().catch_rate(self.pc()) > MAX_INLINED_CATCH_RATE =>
+            {
+                self.real_call(callee, None, args);
+            }
             Some(Intrinsic::Pcall) if !args.values.is_empty() => self.inline_pcall(callee, None, args),
             Some(Intrinsic::Xpcall) if args.values.len() >= 2 && args.rest.is_none() && self.may_guess() => {
                 let mut args = args;
@@ -264,6 +272,7 @@ impl Builder<'_> {
                 inlined_varargs: None,
                 is_tail_call: false,
                 has_handler: handler.is_some(),
+                last_unjoined: None,
             },
             context,
         );

@@ -20,6 +20,7 @@ impl Builder<'_> {
                 inlined_varargs: None,
                 is_tail_call: false,
                 has_handler: false,
+                last_unjoined: None,
             },
             Context { results_at: 0, heat: 4.0 * proto.interpreted_calls().max(1) as f32 },
         );

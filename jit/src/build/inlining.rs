@@ -130,6 +130,7 @@ impl Builder<'_> {
                 inlined_varargs,
                 is_tail_call,
                 has_handler: false,
+                last_unjoined: None,
             },
             context,
         );

@@ -152,6 +152,7 @@ impl Builder<'_> {
                 self.set(dst.plus(1), receiver);
                 self.set(dst, result);
             }
+            Instr::Concat { .. } => return self.continue_concat(result),
             Instr::MoveAs { dst, .. } => self.assign(dst, result),
             Instr::SetUpvalAs { upvalue, .. } => self.set_upvalue(upvalue, result),
             instr => instr.writes().for_each(|dst| self.set(Reg(dst as u8), result)),

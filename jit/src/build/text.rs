@@ -22,6 +22,9 @@ const MAX_DISTANCE: u32 = 24;
 
 type Pieces = SmallVec<[Lua; 4]>;
 
+/// A step may or may not call a metamethod, so each doubles the code. A longer concatenation leaves for one.
+const MAX_JOINED_IN_STEPS: usize = 5;
+
 impl Builder<'_> {
     /// The function that the call at `pc` has always called, if it is this intrinsic.
     fn sole_callee(&self, pc: Pc, intrinsic: Intrinsic) -> Option<Native> {
@@ -135,7 +138,9 @@ impl Builder<'_> {
             let (lhs, rhs) = (self.materialize(lhs), self.materialize(rhs));
             return self.operate(Operation::Concat, lhs, rhs);
         }
-        // A metamethod among several operands is left to the interpreter, which can pause between them.
+        if self.feedback().has(Seen::Handler) && parts.len() <= MAX_JOINED_IN_STEPS {
+            return self.operate_in_vm(Operation::Concat, &parts[parts.len() - 2..]);
+        }
         let parts: Pieces = parts
             .iter()
             .map(|&part| {
@@ -144,7 +149,8 @@ impl Builder<'_> {
             .collect();
         if self.is_used_on_the_spot(dst) {
             let text = self.virtual_text(self.pieces_of(&parts));
-            return self.complete(text);
+            self.set(dst, text);
+            return self.goto_next();
         }
         let string = match self.pieces_of(&parts)[..] {
             [first, second] if first.is(Tag::Str) && second.is(Tag::Str) => {
@@ -156,7 +162,24 @@ impl Builder<'_> {
             }
         };
         let result = self.typed(Tag::Str, string);
-        self.complete(result);
+        self.set(dst, result);
+        self.goto_next();
+    }
+
+    /// Goes on with a concatenation whose last two operands have been joined.
+    pub(super) fn continue_concat(&mut self, joined: Lua) {
+        let [dst, first, last] = self.frame().saved.concatenation().expect("the instruction is a concatenation");
+        let last = Reg(last.0 - 1);
+        if last == first {
+            self.set(dst, joined);
+            return self.goto_next();
+        }
+        self.set(last, joined);
+        let before = self.frame_mut().saved.last_unjoined.replace(last);
+        self.path.iter_mut().for_each(|path| (path.snapshot, path.has_acted) = (None, true));
+        let operands = [self.get(Reg(last.0 - 1)), joined];
+        self.operate_in_vm(Operation::Concat, &operands);
+        self.frame_mut().saved.last_unjoined = before;
     }
 
     /// Builds the current instruction if it uses up a virtual text, unless it is a concatenation.

@@ -12,7 +12,7 @@ use super::Builder;
 use super::escape::Cause;
 use super::path::{InSlot, Kind, Object};
 use super::value::{List, Lua};
-use crate::helpers::Helper;
+use crate::helpers::{Helper, REFUSED};
 use crate::ir::{Base, Call, Heaps, Op, Place, Results, Target, Val, Width};
 
 /// The tag under which a closure's contents hold its cells. No Lua code sees one.
@@ -261,9 +261,10 @@ impl Builder<'_> {
     /// Closes the cells and the to-be-closed variables from a slot up.
     pub(super) fn close_from(&mut self, first: i16) {
         let Some(path) = &self.path else { return };
-        if path.in_slot.iter().any(|local| local.slot >= first && local.is_to_close) {
-            self.call_closers(first);
-        }
+        let to_close = path.in_slot.iter().filter(|local| local.slot >= first && local.is_to_close);
+        let mut slots: Vec<_> = to_close.map(|local| local.slot).collect();
+        slots.sort_unstable();
+        slots.into_iter().rev().for_each(|slot| self.call_closer(slot));
         let Some(path) = self.path.as_mut() else { return };
         let has_real_cells = path.in_slot.iter().any(|local| local.slot >= first && local.variable.is_some());
         path.in_slot.retain(|local| local.slot < first);
@@ -281,19 +282,18 @@ impl Builder<'_> {
         }
     }
 
-    /// Runs the `__close` handlers. The frame state is that of the instruction, which has nothing left to close if it
-    /// runs again.
-    fn call_closers(&mut self, first: i16) {
+    /// Runs a `__close` handler. The frame state is that of the instruction, which closes only what is left if it runs
+    /// again.
+    fn call_closer(&mut self, slot: i16) {
         // An open list would not survive the call.
         if self.path.as_ref().is_some_and(|path| path.open.is_some_and(|open| open.rest.is_some())) {
             return self.exit("");
         }
-        let (closer, address) = (
-            self.constant(self.vm.variable_closer()),
-            self.address_of(Place::slot(Base::Frame, first.into(), Heaps::STACK)),
-        );
-        let offset = self.helper(Helper::StackOffset, &[address]);
-        let args = List::of(&[self.typed(Tag::Int, offset)]);
+        let address = self.address_of(Place::slot(Base::Frame, slot.into(), Heaps::STACK));
+        let closer = self.value_helper(Helper::TakeCloser, &[address]);
+        let is_refused = self.equals(closer.tag, REFUSED as i64);
+        self.guard(!is_refused, "refused");
+        let args = List::of(&[self.get_slot(slot, TagSet::ALL), self.nil()]);
         let operands = self.pass_arguments(closer, &args, 0);
         self.calls_built += 1;
         let state = self.state_here();

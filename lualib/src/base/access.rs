@@ -97,14 +97,10 @@ fn ipairs_next(vm: &mut Vm) -> NativeResult {
     if let Some(element) = element {
         return ret_element(vm, index, element);
     }
-    vm.push(subject);
-    vm.push(index);
-    vm.suspend(async move |mut task| {
-        task.operate(Operation::Index).await?;
-        let vm = task.vm();
-        let element = vm.pop();
-        ret_element(vm, index, element)
-    })
+    vm.truncate_args(0);
+    [index.into(), subject, index.into()].into_iter().for_each(|value: Value| vm.push(value));
+    let finish = |vm: &mut Vm| Ok(Return::values(if vm.arg(2).is_nil() { 1 } else { 2 }));
+    if vm.begin_operation(Operation::Index)? { finish(vm) } else { vm.call_then(2, finish) }
 }
 
 fn ret_element(vm: &mut Vm, index: i64, element: Value) -> NativeResult {

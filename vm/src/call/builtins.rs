@@ -42,8 +42,8 @@ builtins! {
     close_variables: |vm| vm.suspend(async |mut task| {
         let from = task.vm().pop().payload() as u32;
         task.vm().push(Value::NIL);
-        while let Some(args) = push_closer(task.vm(), from) {
-            task.call_yieldable(args, Some(0)).await?;
+        while push_closer(task.vm(), from).is_some() {
+            task.call_yieldable(2, Some(0)).await?;
         }
         Ok(Return::NOTHING)
     }),
@@ -168,22 +168,18 @@ fn push_finalizer(vm: &mut Vm) -> bool {
 }
 
 /// Pushes the call that closes the innermost variable at or above a stack offset. The error is the frame's first value.
-fn push_closer(vm: &mut Vm, from: u32) -> Option<usize> {
+fn push_closer(vm: &mut Vm, from: u32) -> Option<()> {
     let (value, deferred) = vm.pop_to_close(from)?;
-    if !deferred {
-        vm.push(vm.metamethod(value, Event::Close));
-    }
+    vm.push(vm.closer_of(value, deferred));
     vm.push(value);
-    if !deferred {
-        vm.push(vm.arg(1));
-    }
-    Some(if deferred { 0 } else { 2 })
+    vm.push(vm.arg(1));
+    Some(())
 }
 
 async fn close_state(task: &mut Task) -> Result<(), Raised> {
     task.vm().push(Value::NIL);
-    while let Some(args) = push_main_closer(task.vm()) {
-        if let Err(raised) = task.protected_call(args, Some(0), None, false).await {
+    while push_main_closer(task.vm()).is_some() {
+        if let Err(raised) = task.protected_call(2, Some(0), None, false).await {
             let vm = task.vm();
             let (_, error) = vm.take_error(raised);
             vm.set_arg(1, error);
@@ -199,18 +195,10 @@ async fn close_state(task: &mut Task) -> Result<(), Raised> {
     task.call(0, Some(0)).await
 }
 
-fn push_main_closer(vm: &mut Vm) -> Option<usize> {
-    let (main, error) = (vm.main_thread(), vm.arg(1));
-    let mut call = Vec::new();
-    let args = vm.with_thread(main, |vm| {
-        let height = vm.arg_count();
-        let args = push_closer(vm, 0)?;
-        call.extend_from_slice(&vm.args()[height..]);
-        vm.set_arg_count(height);
-        Some(args)
-    })?;
-    call.iter().take(2).chain((args == 2).then_some(&error)).for_each(|&value| vm.push(value));
-    Some(args)
+fn push_main_closer(vm: &mut Vm) -> Option<()> {
+    let (value, deferred) = vm.with_thread(vm.main_thread(), |vm| vm.pop_to_close(0))?;
+    [vm.closer_of(value, deferred), value, vm.arg(1)].into_iter().for_each(|value| vm.push(value));
+    Some(())
 }
 
 impl Task {
@@ -264,7 +252,8 @@ impl Vm {
     }
 
     /// Takes the innermost variable to be closed at or above an offset: its value, and whether it is deferred.
-    pub(super) fn pop_to_close(&mut self, from: u32) -> Option<(Value, bool)> {
+    #[inline]
+    pub(crate) fn pop_to_close(&mut self, from: u32) -> Option<(Value, bool)> {
         let state = self.thread.state();
         loop {
             let ToClose { slot, deferred } = state.to_close.pop_if(|entry| entry.slot >= from)?;
@@ -275,6 +264,11 @@ impl Vm {
                 return Some((value, deferred));
             }
         }
+    }
+
+    /// What to call with a variable's value and the error. A deferred function has no parameters to see them.
+    pub(crate) fn closer_of(&self, value: Value, deferred: bool) -> Value {
+        if deferred { value } else { self.metamethod(value, Event::Close) }
     }
 
     /// Undoes what a task did to the VM for its role, however it ended.
@@ -308,8 +302,8 @@ impl Vm {
         let (from, mut kind) = (self.thread.state().offset_of(self.base), error.map(|(kind, _)| kind));
         let result = self.suspend(async move |mut task| {
             // Catching their errors here, unlike unwinding again, does not move the remaining variables each time.
-            while let Some(args) = push_closer(task.vm(), from) {
-                if let Err(raised) = task.protected_call(args, Some(0), handler, yieldable).await {
+            while push_closer(task.vm(), from).is_some() {
+                if let Err(raised) = task.protected_call(2, Some(0), handler, yieldable).await {
                     let vm = task.vm();
                     let (new_kind, error) = vm.take_error(raised);
                     kind = Some(new_kind);

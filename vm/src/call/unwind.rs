@@ -50,10 +50,19 @@ impl Vm {
             return Step::PollTask;
         }
         self.leave_nesting();
+        self.note_catch();
         let error = std::mem::take(&mut self.error).value;
         self.push(false);
         self.push(error);
         self.return_from_native(2)
+    }
+
+    fn note_catch(&self) {
+        if let Some(caller) = self.top_frame(self.thread).caller(&self.code)
+            && let RawKind::Interpreted { pc, continuation: None } = caller.kind
+        {
+            caller.function().as_closure().inspect(|closure| closure.proto().note_catch(pc));
+        }
     }
 
     /// The message handler that an error of the running native function would go through.

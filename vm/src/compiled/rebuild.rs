@@ -207,7 +207,8 @@ impl Vm {
         if SavedFrame::call_register(proto, pc).is_some() {
             return Link::after_call(proto.exec_at(pc.plus(1)));
         }
-        let continuation = Continuation { pc: proto.exec_at(pc), resume: Resume::Finish, first: 0, count: 0 };
+        let count = caller.concatenation().map_or(0, |[_, first, last]| u32::from(last.0 - first.0 - 1));
+        let continuation = Continuation { pc: proto.exec_at(pc), resume: Resume::Finish, first: 0, count };
         // SAFETY: the slot is the first past the caller's registers.
         unsafe { base.add(usize::from(caller.callee_slot()) - 1).cast::<Continuation>().write(continuation) };
         Link::new(Target::Continue((caller.callee_slot() + 1 - caller.base).into()))
@@ -235,7 +236,10 @@ impl Vm {
             let first = proto.function().code[pc.index() - 1].open_results().expect("the list has a producer");
             self.top = self.base.wrapping_add(first.index() + usize::from(length));
         }
-        Step::Interpret(proto.exec_at(pc))
+        match innermost.concatenation().filter(|_| innermost.last_unjoined.is_some()) {
+            Some([dst, first, last]) => self.continue_concat(self.at(proto.exec_at(pc)), dst, first, last),
+            None => Step::Interpret(proto.exec_at(pc)),
+        }
     }
 
     /// Goes on in the interpreter when the frame at `base` returns to compiled code that must not run.

@@ -3,7 +3,7 @@
 
 use crate::operation::Outcome;
 use crate::table::KeyKind;
-use crate::{Event, Native, Operation, Str, Table, UpvalueCell, Value, Variable, Vm};
+use crate::{Event, Operation, Str, Table, UpvalueCell, Value, Variable, Vm};
 
 pub enum Attempt {
     Done(Value),
@@ -147,18 +147,20 @@ impl Leaf {
         self.0.try_mark_to_close(slot, unsafe { Value::load(slot) })
     }
 
-    /// The argument of [`Vm::variable_closer`] that closes from `slot` up.
-    pub fn stack_offset(&self, slot: *const Value) -> u32 {
-        self.0.thread.state().offset_of(slot)
+    /// The function that closes the variable in `slot`, which is now its caller's job. `None` if it is not a function.
+    pub fn take_closer(&mut self, slot: *mut Value) -> Option<Value> {
+        let Some((value, deferred)) = self.0.pop_to_close(self.0.thread.state().offset_of(slot)) else {
+            return Some(self.0.builtins().placeholder.into());
+        };
+        let closer = Some(self.0.closer_of(value, deferred)).filter(|closer| closer.is_function());
+        if closer.is_none() {
+            self.0.push_to_close(slot, deferred);
+        }
+        closer
     }
 }
 
 impl Vm {
-    /// The function that closes to-be-closed variables.
-    pub fn variable_closer(&self) -> Native {
-        self.builtins().close_variables
-    }
-
     /// A register of the interpreted frame that is about to enter a compiled loop.
     pub fn loop_entry_register(&self, reg: crate::bytecode::Reg) -> Value {
         assert!(reg.0 < self.running_proto().state().frame_slots);

@@ -69,6 +69,8 @@ pub struct SavedFrame {
     pub is_tail_call: bool,
     /// It is `xpcall`, whose first slot has the message handler.
     pub has_handler: bool,
+    /// In a concatenation that has begun, the last operand that is left.
+    pub last_unjoined: Option<Reg>,
 }
 
 impl SavedFrame {
@@ -85,6 +87,13 @@ impl SavedFrame {
             Instr::TForCall { base, .. } => Some(base.plus(4)),
             _ => None,
         }
+    }
+
+    /// If the instruction is a concatenation, its destination and the first and last of the operands that are left.
+    pub fn concatenation(&self) -> Option<[Reg; 3]> {
+        let (proto, pc) = self.position?;
+        let Instr::Concat { dst, first, last } = proto.function().code[pc.index()] else { return None };
+        Some([dst, first, self.last_unjoined.unwrap_or(last)])
     }
 
     /// The link of the function that `pcall` or `xpcall` has called.

@@ -142,11 +142,13 @@ pub(super) struct CallSite {
     /// The shapes of callable tables, or of the first argument of an intrinsic that cares.
     pub(super) shapes: Few<ShapeId, MAX_SHAPES>,
     pub(super) debug_text: Option<Vec<u8>>,
+    /// The errors that `pcall` has caught here, among the calls that have been counted.
+    catches: u8,
 }
 
 impl CallSite {
     pub(super) fn new(pc: Pc) -> Self {
-        Self { pc, callees: Few::new(), shapes: Few::new(), debug_text: None }
+        Self { pc, callees: Few::new(), shapes: Few::new(), debug_text: None, catches: 0 }
     }
 }
 
@@ -209,6 +211,19 @@ impl Proto {
     /// The functions that an instruction has called; `None` if they were many.
     pub fn callees_seen<'a>(self, pc: Pc) -> Option<&'a [Callee]> {
         if let Some(Site::Call(site)) = self.site(pc) { site.callees.all() } else { Some(&[]) }
+    }
+
+    /// Counts an error that the `pcall` at `pc` has caught.
+    pub(crate) fn note_catch(self, pc: Pc) {
+        if let Some(Site::Call(site)) = self.site(pc).filter(|_| self.call_count(pc) < u8::MAX) {
+            site.catches = site.catches.saturating_add(1);
+        }
+    }
+
+    /// The share of the calls at `pc` in which `pcall` has caught an error.
+    pub fn catch_rate(self, pc: Pc) -> f32 {
+        let Some(Site::Call(site)) = self.site(pc) else { return 0.0 };
+        f32::from(site.catches) / f32::from(self.call_count(pc).max(1))
     }
 
     /// A number that changes whenever an instruction's feedback does.

@@ -5,7 +5,7 @@ use super::general::At;
 use crate::bytecode::{Count, Reg, UpvalueId, UpvalueSource};
 use crate::call::Step;
 use crate::stack::{Continuation, Link, Resume, copy_down, fill_nil, link_slot_of, varargs_of};
-use crate::{Closure, Native, Proto, Raised, Value, Vm};
+use crate::{Closure, Proto, Raised, Value, Vm};
 
 impl Vm {
     /// Makes room for `length` values from `first`. On failure, a native frame is on top.
@@ -96,18 +96,22 @@ impl Vm {
         unsafe { self.leave_frame(self.slot(first), count) }
     }
 
-    /// Closes the variables from `first` up. If that takes calls, the instruction runs again after them.
+    /// Closes the variables from `first` up. If one takes a call, the instruction runs again after it.
     pub(super) fn close_from(&mut self, exec: *mut Exec, first: Reg) -> Option<Step> {
         let (state, slot) = (self.thread.state(), self.slot(first));
         state.close_cells(slot);
-        let from = [i64::from(state.offset_of(slot)).into()];
-        state
-            .has_to_close(slot)
-            .then(|| self.interrupt(exec, Resume::AfterHooks, self.builtins().close_variables, &from))
+        let (value, deferred) = self.pop_to_close(state.offset_of(slot))?;
+        Some(self.interrupt(exec, Resume::AfterHooks, self.closer_of(value, deferred), &[value, Value::NIL]))
     }
 
-    /// Calls one of the VM's own functions before the instruction at `exec`.
-    pub(crate) fn interrupt(&mut self, exec: *mut Exec, resume: Resume, function: Native, args: &[Value]) -> Step {
+    /// Calls a function before the instruction at `exec`.
+    pub(crate) fn interrupt(
+        &mut self,
+        exec: *mut Exec,
+        resume: Resume,
+        function: impl Into<Value>,
+        args: &[Value],
+    ) -> Step {
         let at = self.at(exec);
         let open = at.pc.index().checked_sub(1).and_then(|previous| at.proto.function().code[previous].open_results());
         let (first, count) =
@@ -115,7 +119,12 @@ impl Vm {
         self.interrupt_keeping(Continuation { pc: exec, resume, first, count }, function, args)
     }
 
-    pub(crate) fn interrupt_keeping(&mut self, continuation: Continuation, function: Native, args: &[Value]) -> Step {
+    pub(crate) fn interrupt_keeping(
+        &mut self,
+        continuation: Continuation,
+        function: impl Into<Value>,
+        args: &[Value],
+    ) -> Step {
         let kept = usize::from(continuation.first) + continuation.count as usize;
         let end = self.base.wrapping_add(kept.max(self.running_proto().state().frame_slots.into()));
         // SAFETY: the continuation is that of the running frame.

@@ -17,7 +17,7 @@ use crate::{Closure, Event, Flag, Operation, Proto, Tag, Value, View, Vm};
 
 /// The instruction being run.
 #[derive(Clone, Copy)]
-pub(super) struct At {
+pub(crate) struct At {
     pub(super) proto: Proto,
     pub(super) pc: Pc,
     pub(super) exec: *mut Exec,
@@ -56,7 +56,7 @@ impl Vm {
     }
 
     #[inline(always)]
-    pub(super) fn at(&self, exec: *mut Exec) -> At {
+    pub(crate) fn at(&self, exec: *mut Exec) -> At {
         let proto = self.running_proto();
         At { proto, pc: proto.pc_of(exec), exec }
     }
@@ -202,7 +202,7 @@ impl Vm {
     }
 
     #[inline(never)]
-    pub(super) fn continue_concat(&mut self, at: At, dst: Reg, first: Reg, last: Reg) -> Step {
+    pub(crate) fn continue_concat(&mut self, at: At, dst: Reg, first: Reg, last: Reg) -> Step {
         self.run_concat(at, dst, first, last).unwrap_or_else(|fault| self.raise_from(at, fault))
     }
 
