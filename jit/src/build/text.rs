@@ -139,6 +139,11 @@ impl Builder<'_> {
             return self.operate(Operation::Concat, lhs, rhs);
         }
         if self.feedback().has(Seen::Handler) && parts.len() <= MAX_JOINED_IN_STEPS {
+            let are_texts: Vec<_> = parts.iter().map(|&part| self.has_tag(part, TEXT)).collect();
+            let others = are_texts.into_iter().filter_map(|is_text| self.fork(is_text)).collect();
+            let texts: Pieces = parts.iter().map(|&part| self.refine(part, TEXT)).collect();
+            self.join_texts(dst, &texts);
+            self.join_forks(others);
             return self.operate_in_vm(Operation::Concat, &parts[parts.len() - 2..]);
         }
         let parts: Pieces = parts
@@ -147,12 +152,16 @@ impl Builder<'_> {
                 self.expect_tags(part, if seen == STRING && self.trust() > Trust::None { STRING } else { TEXT })
             })
             .collect();
+        self.join_texts(dst, &parts);
+    }
+
+    fn join_texts(&mut self, dst: Reg, parts: &[Lua]) {
         if self.is_used_on_the_spot(dst) {
-            let text = self.virtual_text(self.pieces_of(&parts));
+            let text = self.virtual_text(self.pieces_of(parts));
             self.set(dst, text);
             return self.goto_next();
         }
-        let string = match self.pieces_of(&parts)[..] {
+        let string = match self.pieces_of(parts)[..] {
             [first, second] if first.is(Tag::Str) && second.is(Tag::Str) => {
                 self.fallible_helper(Helper::ConcatStrings, &[first.payload, second.payload])
             }

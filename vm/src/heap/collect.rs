@@ -140,9 +140,14 @@ impl Vm {
     /// Takes a step of `collectgarbage("step")`, and returns whether the caller should now collect.
     pub fn gc_step(&mut self, kilobytes: usize) -> bool {
         const BASIC_STEP_KILOBYTES: usize = 64;
-        let credit = if kilobytes == 0 { BASIC_STEP_KILOBYTES } else { kilobytes }.saturating_mul(1024);
-        self.gc.step_credit = self.gc.step_credit.saturating_add(credit);
-        self.gc.settings.mode == GcMode::Generational || self.gc.step_credit >= self.heap.bytes
+        /// Programs expect such a step to free what has just died, but may take one every frame beside a large heap.
+        const GENERATIONAL_STEP_KILOBYTES: usize = 4096;
+        let (kilobytes, cost) = match self.gc.settings.mode {
+            GcMode::Generational => (kilobytes.max(GENERATIONAL_STEP_KILOBYTES), self.heap.live_bytes),
+            GcMode::Incremental => (if kilobytes == 0 { BASIC_STEP_KILOBYTES } else { kilobytes }, self.heap.bytes),
+        };
+        self.gc.step_credit = self.gc.step_credit.saturating_add(kilobytes.saturating_mul(1024));
+        self.gc.step_credit >= cost
     }
 
     pub(crate) fn is_over_memory_limit(&self) -> bool {
