@@ -318,7 +318,7 @@ impl Builder<'_> {
             _ => Target::Unknown,
         };
         let call = Call { target, at: self.callee_out_slot(), spread: args.rest.is_some() };
-        self.calls_built += 1;
+        self.calls_built += u32::from(self.path.as_ref().is_some_and(|path| !self.function[path.block].is_rare));
         if target == Target::Unknown || self.return_route() == Return::Here {
             let operands = self.pass_arguments(callee, &args, call.at);
             self.begin_call();

@@ -9,6 +9,7 @@ use crate::helpers::Helper;
 use crate::ir::{Heaps, IntOp, Place, Test, Val, Width};
 
 const STRING: TagSet = TagSet::of(Tag::Str);
+const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
 /// The keys that the hash part finds by their bits.
 const PLAIN_KEYS: TagSet = TagSet::ALL.minus(UNIT_TAGS).minus(TagSet::NUMBER).without(Tag::Str);
 /// The value of a key that may be any field.
@@ -17,8 +18,8 @@ const ANY_VALUE: Heaps = Heaps::FIELDS.with(Heaps::HASH);
 impl Builder<'_> {
     /// Gives `finish`, on each path, the raw value of a key whose tags are `likely` to be these.
     pub(super) fn get_hashed(&mut self, table: Lua, key: Lua, likely: TagSet, finish: &dyn Fn(&mut Self, Lua)) {
-        let others = self.find_value(table, key, likely, |this, place, found| {
-            let value = this.load_value(place, &[found], TagSet::ALL);
+        let others = self.find_value(table, key, likely, |this, place, found, tags| {
+            let value = this.load_value(place, &[found], tags);
             finish(this, value);
             None
         });
@@ -37,9 +38,9 @@ impl Builder<'_> {
             let is_watched = self.has_flag(table.payload, Flag::Watched);
             others.extend(self.fork(!is_watched));
         }
-        others.extend(self.find_value(table, key, likely, |this, place, found| {
-            let old = this.load_tag(place.tag(), &[found], TagSet::ALL);
-            let is_present = this.has_tag(old, TagSet::ALL.without(Tag::Nil));
+        others.extend(self.find_value(table, key, likely, |this, place, found, tags| {
+            let old = this.load_tag(place.tag(), &[found], tags);
+            let is_present = this.has_tag(old, PRESENT);
             let absent = this.fork(is_present);
             this.store_value(place, &[found], value);
             this.goto_next();
@@ -58,14 +59,14 @@ impl Builder<'_> {
         Check::new(Test::HasBit, flags, self.int((flag as u16).trailing_zeros().into()))
     }
 
-    /// Runs `found` on the address of a key's value, or of a nil, on each path that finds one. Returns the other forks,
+    /// Runs `found` on the address of a key's value, or of a nil, with the tags that it may have, on each path that finds one. Returns the other forks,
     /// with any that `found` returns.
     fn find_value(
         &mut self,
         table: Lua,
         key: Lua,
         likely: TagSet,
-        found: impl Fn(&mut Self, Place, Val) -> Option<Path>,
+        found: impl Fn(&mut Self, Place, Val, TagSet) -> Option<Path>,
     ) -> Vec<Path> {
         let node = Place::field(0, Width::Word, Heaps::HASH);
         if likely != STRING && !likely.is_within(PLAIN_KEYS) {
@@ -75,23 +76,31 @@ impl Builder<'_> {
         let key = self.materialize(key);
         if likely != STRING {
             let address = self.find_node(table, key);
-            return Vec::from_iter(found(self, node, address));
+            return Vec::from_iter(found(self, node, address, TagSet::ALL));
         }
-        let (length, longest) = (self.string_length(key), self.int(Str::MAX_SHORT_BYTES as i64));
-        let mut others = Vec::from_iter(self.fork(!Check::new(Test::Less, longest, length)));
+        // Looking here first, on every path, lets a store find the node that a load has just found.
+        let address = self.find_node(table, key);
+        let value = self.load_tag(node.tag(), &[address], TagSet::ALL);
+        let is_present = self.has_tag(value, PRESENT);
+        let missing = self.fork(is_present);
+        let mut others = Vec::from_iter(found(self, node, address, PRESENT));
+
+        self.resume(missing);
         let capacity = self.load(Place::SLOT_CAPACITY, &[table.payload]);
         let has_no_fields = self.equals(capacity, 0);
         let with_fields = self.fork(has_no_fields);
-        let address = self.find_node(table, key);
-        others.extend(found(self, node, address));
+        let (length, longest) = (self.string_length(key), self.int(Str::MAX_SHORT_BYTES as i64));
+        others.extend(self.fork(!Check::new(Test::Less, longest, length)));
+        others.extend(found(self, node, address, TagSet::of(Tag::Nil)));
 
+        // The cache has only short keys.
         self.resume(with_fields);
         let (slot, misses) = self.cached_slot(table.payload, key.payload);
         others.extend(misses);
         let (slots, offset) =
             (self.load(Place::SLOTS, &[table.payload]), self.int_op_with(IntOp::Mul, slot, size_of::<Value>() as i64));
         let address = self.int_op(IntOp::Add, slots, offset);
-        others.extend(found(self, Place { heap: ANY_VALUE, ..node }, address));
+        others.extend(found(self, Place { heap: ANY_VALUE, ..node }, address, TagSet::ALL));
         others
     }
 
