@@ -52,11 +52,18 @@ impl TableLayout {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Needs {
+    items: u32,
+    fields: usize,
+}
+
 /// A table constructor. Its tables start with a nil slot for each of its leading constant keys.
 pub struct ConstructorSite {
     shape: ShapeId,
     fields: u32,
-    items: u32,
+    /// The most that the constructor or the samples have called for. The layout has room to spare beyond that.
+    needs: Needs,
     layout: TableLayout,
     samples: SmallVec<[Table; SAMPLES]>,
     made: u32,
@@ -74,7 +81,7 @@ impl ConstructorSite {
         Self {
             shape,
             fields: fields as u32,
-            items,
+            needs: Needs { items, fields },
             layout: TableLayout::holding(items, fields),
             samples: SmallVec::new(),
             made: 0,
@@ -87,20 +94,28 @@ impl ConstructorSite {
 
     /// The layout that the site's tables have needed so far.
     pub fn layout(&self, vm: &Vm) -> TableLayout {
-        let fields = self.samples.iter().map(|table| &vm.shapes[table.shape()]).filter(|shape| shape.owner().is_none());
-        let fields = fields.map(|shape| shape.keys().len()).fold(self.layout.slots.into(), usize::max);
+        let Needs { items, fields } = self.needs_now(vm);
+        TableLayout::holding(items, fields)
+    }
+
+    fn needs_now(&self, vm: &Vm) -> Needs {
+        let shapes = self.samples.iter().map(|table| &vm.shapes[table.shape()]).filter(|shape| shape.owner().is_none());
+        let fields = shapes.map(|shape| shape.keys().len()).fold(self.needs.fields, usize::max);
         let lengths = self.samples.iter().map(|table| table.array_end().saturating_sub(1));
-        let (shortest, longest) = (lengths.clone().min().unwrap_or(0), lengths.max().unwrap_or(0));
-        // Small arrays are worth some waste. Those that outgrow the table would leave all of its room unused.
-        let learned = if longest <= 8 {
-            longest
-        } else if shortest < MAX_INLINE_ELEMENTS {
-            shortest.max(4)
-        } else {
-            0
+        // Small arrays are worth some waste, but not for the one table in several that has any, such as the root of a
+        // tree. Those that outgrow the table would leave all of its room unused.
+        let learned = match (lengths.clone().min().unwrap_or(0), lengths.clone().max().unwrap_or(0)) {
+            (0, 3..) if lengths.filter(|&length| length > 0).count() == 1 => 0,
+            (_, longest @ ..=8) => longest,
+            (shortest @ ..MAX_INLINE_ELEMENTS, _) => shortest.max(4),
+            _ => 0,
         };
-        let known = u32::from(self.layout.array_capacity.saturating_sub(1));
-        TableLayout::holding(self.items.max(learned).max(known), fields)
+        Needs { items: self.needs.items.max(learned), fields }
+    }
+
+    fn learn(&mut self, vm: &Vm) {
+        self.needs = self.needs_now(vm);
+        self.layout = TableLayout::holding(self.needs.items, self.needs.fields);
     }
 
     #[inline(always)]
@@ -115,10 +130,10 @@ impl ConstructorSite {
     fn construct_and_learn(&mut self, vm: &mut Vm) -> Table {
         self.made += 1;
         if self.made as usize > SAMPLES {
-            self.layout = self.layout(vm);
+            self.learn(vm);
             return vm.new_table_in(self.layout, self.shape, self.fields);
         }
-        let roomy = TableLayout::holding(self.items, usize::from(self.layout.slots + SPARE_SLOTS_WHILE_LEARNING));
+        let roomy = TableLayout::holding(self.needs.items, usize::from(self.layout.slots + SPARE_SLOTS_WHILE_LEARNING));
         let table = vm.new_table_in(roomy, self.shape, self.fields);
         self.samples.push(table);
         table
@@ -128,7 +143,7 @@ impl ConstructorSite {
     pub(crate) fn purge<'gc>(&mut self, marker: &mut Marker<Verdict<'gc>>, verdict: Verdict) {
         marker.mark_shape(self.shape);
         if self.samples.iter().any(|&table| verdict.is_dead(table)) {
-            self.layout = self.layout(marker.vm);
+            self.learn(marker.vm);
             self.samples.retain(|table| !verdict.is_dead(*table));
         }
     }
