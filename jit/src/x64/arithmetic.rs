@@ -33,6 +33,10 @@ impl Emitter<'_> {
             (IntOp::And, Loc::Reg(from), ..) if self.bits(rhs) == Some(u32::MAX.into()) => {
                 x64!(self.asm; mov Rd(to), Rd(from.0))
             }
+            (IntOp::Xor, .., Some(-1)) => {
+                self.copy(lhs, Loc::Reg(out));
+                x64!(self.asm; not Rq(to));
+            }
             _ => self.two_address(op, out, lhs, rhs),
         }
     }

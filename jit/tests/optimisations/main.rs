@@ -12,6 +12,7 @@ mod dead_code;
 mod debug_strings;
 mod division;
 mod escapes;
+mod floats;
 mod flow;
 mod harness;
 mod hoisting;

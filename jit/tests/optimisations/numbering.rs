@@ -69,3 +69,11 @@ fn forwards_a_store_round_a_loop() {
     assert_snapshot!(ir);
     assert_eq!(f.eval("f({ sum = 5 }, 100)"), "5055");
 }
+
+#[test]
+fn stores_to_the_hash_node_that_a_load_has_found() {
+    let source = "function f(counts, word) counts[word] = (counts[word] or 0) + 1 return counts end";
+    let mut f = compile(source, "COUNTS = COUNTS or {} f(COUNTS, 'word' .. i % 90)");
+    f.ir().has_exactly(1, "find_node");
+    assert_eq!(f.eval("f(f({}, 'new'), 'new').new"), "2");
+}

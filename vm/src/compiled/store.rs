@@ -35,6 +35,8 @@ pub(crate) struct CodeStore {
     pub(super) issued_ids: u32,
     /// The sum of the `work` of every compile.
     pub(super) work: usize,
+    /// How much code has been freed along with its function.
+    short_lived: u32,
     pub(crate) invalidations: u64,
     pub(crate) has_compiled: bool,
 }
@@ -54,6 +56,12 @@ impl CodeStore {
 
     pub(crate) fn is_valid(&self, id: CodeId) -> bool {
         self.compiling == Some((id, true)) || self.all.get(&id).is_some_and(|code| code.is_valid)
+    }
+
+    /// How many more thresholds a loop must pass. In a program that keeps loading and dropping chunks, most
+    /// are gone before they repay a compile.
+    pub(super) fn reluctance(&self) -> u32 {
+        (self.short_lived / 32).min(15)
     }
 
     /// Keeps code through the running collection. What it names stays weak: a frame state has all that a frame needs.
@@ -145,7 +153,9 @@ impl<'gc> Marker<'_, Verdict<'gc>> {
             if code.is_valid && !self.keep_held(&code.compiled.held, verdict) {
                 code.is_valid = false;
                 self.vm.code.invalidations += u64::from(code.has_frames);
-                if !verdict.is_dead(code.request.proto) {
+                if verdict.is_dead(code.request.proto) {
+                    self.vm.code.short_lived = self.vm.code.short_lived.saturating_add(1);
+                } else {
                     self.vm.log(format_args!(
                         "invalidate {}: an object that it names was collected",
                         code.request.describe()

@@ -375,7 +375,9 @@ impl Vm {
         let for_size = if self.jit_settings.mode == JitMode::Eager {
             0
         } else {
-            proto.function().code.len() as u32 / INSTRUCTIONS_PER_TRIP + compiled_loops * TRIPS_PER_COMPILED_LOOP
+            proto.function().code.len() as u32 / INSTRUCTIONS_PER_TRIP
+                + compiled_loops * TRIPS_PER_COMPILED_LOOP
+                + self.code.reluctance()
         };
         let needed = (1 << compiles.saturating_sub(1).min(20)) + for_size.min(MAX_TRIPS_FOR_SIZE);
         // A function that is called often will soon enter its loops from the top, which makes for better code.
