@@ -96,3 +96,21 @@ fn a_stressed_collector_frees_nothing_that_a_loop_still_reads() {
     assert_eq!(f.eval("f(HOLDER, 100)"), "still there");
     assert_eq!(f.run("ROW = nil return (f(HOLDER, 100))"), "gone");
 }
+
+#[test]
+fn reads_afresh_from_an_owner_that_changes_round_the_loop() {
+    let source = "
+        function f(box, other, n)
+          local sum = 0
+          for i = 1, n do
+            sum = sum + box.item.size
+            other.size = i
+            box.item = other
+          end
+          return sum
+        end";
+    let mut f = compile(source, "f({ item = { size = 9 } }, { size = 0 }, 5)");
+    f.ir().lacks("retain");
+    f.stress_collector();
+    assert_eq!(f.eval("f({ item = { size = 9 } }, { size = 0 }, 4)"), "15");
+}

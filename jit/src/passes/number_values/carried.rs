@@ -15,8 +15,6 @@ impl Numbering {
             let Inst { op, ref args, .. } = function[val];
             if let Op::Load(place) = op
                 && op.effects().reads != Heaps::NONE
-                // No hold passes from an argument to its parameter.
-                && hold_for(op, args).is_none_or(|hold| !function[header].params.contains(&hold.name))
             {
                 let fact = Fact { op: load_of(place), operands: operands_of(args), reads: place.heap, value: val };
                 if !writes.iter().any(|write: &Write| write.may_change(&fact, function)) {
@@ -36,6 +34,11 @@ impl Numbering {
             let sources: SmallVec<[BlockId; 2]> =
                 self.cfg.predecessors[header.index()].iter().copied().filter(is_live).collect();
             for &(_, load) in loads {
+                // No hold passes from an argument to its parameter, which an earlier load may just have become.
+                let hold = hold_for(function[load].op, &function[load].args);
+                if hold.is_some_and(|hold| function[header].params.contains(&hold.name)) {
+                    continue;
+                }
                 let values: Option<Args> =
                     sources.iter().map(|&from| self.loaded_on_edge(function, header, from, load)).collect();
                 if let Some(values) = values.filter(|_| carried < MAX_CARRIED_LOADS) {
