@@ -24,36 +24,35 @@ impl Builder<'_> {
         on_floats: impl FnOnce(&mut Self, Lua, Lua),
     ) -> [Lua; 2] {
         let is_wanted = self.request.patience.is_none() && !self.request.include_cold && !self.has_spent(MAX_WORK);
+        let is_one_value = operands[0].is_same_as(operands[1]);
+        let likely = if is_one_value { [likely[0].intersection(likely[1]); 2] } else { likely };
         let applies = likely[0].union(likely[1]) == TagSet::NUMBER && likely.contains(&TagSet::NUMBER);
         if !is_wanted || !applies || self.path.as_ref().is_none_or(|path| path.is_mixed) {
             return operands;
         }
-        let (mut others, mut rest) = (Vec::new(), operands);
-        let [lhs, rhs] = [0, 1].map(|side| {
-            if likely[side] != TagSet::NUMBER {
-                rest[side] = self.expect_tags(operands[side], likely[side]);
+        let is_either = likely.map(|tags| tags == TagSet::NUMBER);
+        let operands = [0, 1]
+            .map(|side| if is_either[side] { operands[side] } else { self.expect_tags(operands[side], likely[side]) });
+        let mut others = Vec::new();
+        let mut as_float = |side: usize| {
+            if !is_either[side] {
+                return operands[side];
             }
-            rest[side]
-        });
-        let is_one_value = lhs.is_same_as(rhs);
-        let mut as_float = |this: &mut Self, operand: Lua| {
-            let is_float = this.has_tag(operand, FLOAT);
-            others.extend(this.fork(is_float));
-            this.refine(operand, FLOAT)
+            let is_float = self.has_tag(operands[side], FLOAT);
+            others.extend(self.fork(is_float));
+            self.refine(operands[side], FLOAT)
         };
-        let lhs = if likely[0] == TagSet::NUMBER { as_float(self, lhs) } else { lhs };
-        let rhs = if likely[1] == TagSet::NUMBER && !is_one_value { as_float(self, rhs) } else { rhs };
-        let rhs = if is_one_value { lhs } else { rhs };
+        let lhs = as_float(0);
+        let rhs = if is_one_value { lhs } else { as_float(1) };
         on_floats(self, lhs, rhs);
         self.join_forks(others);
         self.mark_rare();
         self.path.iter_mut().for_each(|path| path.is_mixed = true);
-        if is_one_value || likely[0] != likely[1] {
-            for side in (0..2).filter(|&side| likely[side] == TagSet::NUMBER) {
-                rest[side] = self.refine(rest[side], TagSet::ALL.without(Tag::Float));
-            }
-        }
-        rest
+        // Where just one value was tested, it is known to be the one that is no float.
+        let is_known = |side: usize| is_either[side] && (is_one_value || !is_either[1 - side]);
+        [0, 1].map(|side| {
+            if is_known(side) { self.refine(operands[side], TagSet::ALL.without(Tag::Float)) } else { operands[side] }
+        })
     }
 
     /// Of the paths that wait at the current instruction, lets those that have all of its floats join their lane.

@@ -212,7 +212,9 @@ impl Builder<'_> {
         }
         if refined != value {
             self.replace_on_path(|other| {
-                other.is_same_as(value).then_some(Lua { tags: other.tags.intersection(tags), ..other })
+                // If the path knows better than `value` did, it cannot be taken, and must not lose the value for others.
+                Some(Lua { tags: other.tags.intersection(tags), ..other })
+                    .filter(|new| new.is_same_as(value) && !new.is_dead())
             });
         }
         refined
