@@ -16,7 +16,6 @@ const EXITS_UNTIL_RECOMPILE: u32 = 100;
 
 const INSTRUCTIONS_PER_TRIP: u32 = 100;
 const MAX_TRIPS_FOR_SIZE: u32 = 20;
-const TRIPS_PER_COMPILED_LOOP: u32 = 4;
 /// A program that has taken this much compiling is large, and most of its functions never repay the full treatment.
 /// It is a multiple of the call threshold.
 const WORK_UNTIL_CHEAP_CODE: usize = 4;
@@ -363,21 +362,17 @@ impl Vm {
         if index == loops.len() {
             loops.push(LoopEntry { header, code: None, trips: 0, history: History::default() });
         }
-        if loops[index].code.is_some() {
-            return loops[index].code;
-        }
-        // Each loop's code ends where nothing had run yet, so waiting lets one compile serve several loops.
-        let compiled_loops = loops.iter().filter(|entry| entry.code.is_some()).count() as u32;
         let entry = &mut loops[index];
+        if entry.code.is_some() {
+            return entry.code;
+        }
         entry.trips += 1;
         let History { compiles, failures } = entry.history;
         // All of the function is compiled for this one loop, so a long function needs more reason.
         let for_size = if self.jit_settings.mode == JitMode::Eager {
             0
         } else {
-            proto.function().code.len() as u32 / INSTRUCTIONS_PER_TRIP
-                + compiled_loops * TRIPS_PER_COMPILED_LOOP
-                + self.code.reluctance()
+            proto.function().code.len() as u32 / INSTRUCTIONS_PER_TRIP + self.code.reluctance()
         };
         let needed = (1 << compiles.saturating_sub(1).min(20)) + for_size.min(MAX_TRIPS_FOR_SIZE);
         // A function that is called often will soon enter its loops from the top, which makes for better code.
