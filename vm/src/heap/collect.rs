@@ -165,7 +165,7 @@ impl Vm {
             Trend::Lagging => growth.min(used_bytes / 4 * 3),
             Trend::Growing => growth,
             // Marking the same objects again is worth putting off.
-            Trend::Steady => growth.saturating_add((growth / 2).min(MAX_STEADY_EXTRA_BYTES)),
+            Trend::Steady => growth.saturating_add((growth / 3).min(MAX_STEADY_EXTRA_BYTES)),
         };
         heap.threshold = match settings {
             GcSettings { running: false, .. } => heap.live_bytes + room,
