@@ -4,14 +4,13 @@ use mihir_vm::bytecode::NumKind;
 use mihir_vm::compiled::ExitPoint;
 use mihir_vm::{Event, Flag, Meta, Operation, Seen, Tag, TagSet, TypedArray, Value};
 
-use super::value::{Check, List, Lua};
+use super::value::{Check, List, Lua, PRESENT};
 use super::{Builder, Trust};
 use crate::helpers::Helper;
 use crate::ir::{Heaps, IntOp, Op, Place, Repr, Test, Val, Width};
 
 const INT: TagSet = TagSet::of(Tag::Int);
 const TABLE: TagSet = TagSet::of(Tag::Table);
-const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
 
 const PAYLOADS: Place = Place::field(0, Width::Word, Heaps::ELEMENTS).indexed(8);
 const TAGS: Place = Place::field(0, Width::U8, Heaps::ELEMENTS).indexed(1);

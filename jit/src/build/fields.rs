@@ -4,13 +4,12 @@ use mihir_vm::compiled::ExitPoint;
 use mihir_vm::{Event, Flag, Inherited, Meta, Operation, Seen, ShapeId, Str, Table, Tag, TagSet, Value};
 use smallvec::SmallVec;
 
-use super::value::{Check, List, Lua};
+use super::value::{Check, List, Lua, PRESENT};
 use super::{Builder, Trust};
 use crate::helpers::Helper;
 use crate::ir::{Heaps, Op, Place, Test, Val, Width};
 
 const TABLE: TagSet = TagSet::of(Tag::Table);
-const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
 
 pub type Shapes = SmallVec<[ShapeId; 4]>;
 

@@ -4,12 +4,11 @@ use mihir_vm::{Flag, SlotCache, Str, Table, Tag, TagSet, Value};
 
 use super::Builder;
 use super::path::Path;
-use super::value::{Check, Lua, UNIT_TAGS};
+use super::value::{Check, Lua, PRESENT, UNIT_TAGS};
 use crate::helpers::Helper;
 use crate::ir::{Heaps, IntOp, Place, Test, Val, Width};
 
 const STRING: TagSet = TagSet::of(Tag::Str);
-const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
 /// The keys that the hash part finds by their bits.
 const PLAIN_KEYS: TagSet = TagSet::ALL.minus(UNIT_TAGS).minus(TagSet::NUMBER).without(Tag::Str);
 /// The value of a key that may be any field.

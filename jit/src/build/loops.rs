@@ -6,12 +6,10 @@ use mihir_vm::{Callee, Cursor, HashPart, Intrinsic, Native, Seen, Tag, TagSet};
 
 use super::merge::Header;
 use super::path::Path;
-use super::value::{Check, List, Lua};
+use super::value::{Check, List, Lua, PRESENT};
 use super::{Builder, Trust};
 use crate::helpers::{Helper, UNKNOWN_CURSOR};
 use crate::ir::{FloatOp, Heaps, Induction, IntOp, Op, Place, Test, Val, Width};
-
-const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
 
 impl Builder<'_> {
     pub(super) fn prepare_numeric_for(&mut self, base: Reg, exit: Pc) {

@@ -8,6 +8,7 @@ use crate::ir::{Cond, IntOp, Op, Repr, Test, Val};
 
 /// The tags that have no payload.
 pub const UNIT_TAGS: TagSet = TagSet::BOOLEAN.with(Tag::Nil);
+pub const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
 
 /// A Lua value. Learning its type narrows `tags` and keeps the two parts, so paths that have learned different things
 /// still agree on which value it is.

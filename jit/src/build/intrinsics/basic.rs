@@ -4,11 +4,9 @@ use mihir_vm::{Event, Family, Flag, Meta, Native, ShapeId, Table, Tag, TagSet, V
 
 use crate::build::Builder;
 use crate::build::path::Path;
-use crate::build::value::{Check, List, Lua};
+use crate::build::value::{Check, List, Lua, PRESENT};
 use crate::helpers::{Helper, REFUSED, UNKNOWN_CURSOR};
 use crate::ir::{Base, Heaps, IntOp, Op, Place, Results, Test, Width};
-
-const PRESENT: TagSet = TagSet::ALL.without(Tag::Nil);
 
 impl Builder<'_> {
     pub(super) fn debug_str(&mut self, text: Lua) -> Option<()> {
