@@ -12,6 +12,7 @@ mod number_values;
 mod polls;
 mod ranges;
 mod simplify;
+mod stores;
 mod vectors;
 
 use crate::ir::{Function, verify};
@@ -34,6 +35,7 @@ const PASSES: &[Pass] = passes![
     vectors::vectorize, // This and the next go by what is really left of each loop.
     polls::remove_polls,
     holds::optimize_holds, // After polls, since a loop without one needs no hold.
+    stores::join_stores,
 ];
 
 pub fn optimize(function: &mut Function) {

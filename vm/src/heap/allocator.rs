@@ -6,25 +6,29 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
-use super::blocks::Blocks;
 use super::huge;
 use super::pages::Page;
 
 thread_local! {
-    /// Where the next allocation comes from, if it is an object.
-    static NEXT_SOURCE: Cell<*mut Blocks> = const { Cell::new(ptr::null_mut()) };
+    /// The block for the next allocation, if that is an object.
+    static OFFERED: Cell<*mut u8> = const { Cell::new(ptr::null_mut()) };
     static IS_OBJECT_FREED_NEXT: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Offers `block` for the one allocation that `allocate` makes. Returns also whether it was used, as it is when
+/// [`FreeLists`] is installed.
+///
 /// # Safety
-/// This thread's next allocation must be a small one, made while `blocks` is still valid and not otherwise borrowed.
+/// The block must be free, and fit that allocation.
 #[inline(always)]
-pub(super) unsafe fn expect_object(blocks: *mut Blocks) {
-    NEXT_SOURCE.set(blocks);
+pub(super) unsafe fn offer_block<R>(block: NonNull<u8>, allocate: impl FnOnce() -> R) -> (R, bool) {
+    OFFERED.set(block.as_ptr());
+    let result = allocate();
+    (result, OFFERED.replace(ptr::null_mut()).is_null())
 }
 
 /// # Safety
-/// What this thread frees next must have been announced with [`expect_object`].
+/// What this thread frees next must have been allocated under [`offer_block`].
 #[inline(always)]
 pub(super) unsafe fn expect_dead_object() {
     IS_OBJECT_FREED_NEXT.set(true);
@@ -36,6 +40,17 @@ pub(super) unsafe fn expect_dead_object() {
 pub struct FreeLists<A>(pub A);
 
 impl<A: GlobalAlloc> FreeLists<A> {
+    /// It is out of line so that allocating an object needs no call.
+    ///
+    /// # Safety
+    /// As for [`GlobalAlloc::alloc`].
+    #[inline(never)]
+    unsafe fn allocate_other(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        let block = unsafe { self.0.alloc(layout) };
+        if layout.size() >= huge::MIN_BYTES { huge::note_allocated(block, layout.size()) } else { block }
+    }
+
     /// It is out of line so that freeing an object saves no registers.
     ///
     /// # Safety
@@ -58,17 +73,13 @@ impl<A: GlobalAlloc> FreeLists<A> {
 unsafe impl<A: GlobalAlloc> GlobalAlloc for FreeLists<A> {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the promises of `expect_object` and of the caller.
-        unsafe {
-            match NonNull::new(NEXT_SOURCE.get()) {
-                Some(mut blocks) => {
-                    NEXT_SOURCE.set(ptr::null_mut());
-                    blocks.as_mut().take(layout.size())
-                }
-                None if layout.size() >= huge::MIN_BYTES => huge::note_allocated(self.0.alloc(layout), layout.size()),
-                None => self.0.alloc(layout),
-            }
+        let offered = OFFERED.get();
+        if offered.is_null() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.allocate_other(layout) };
         }
+        OFFERED.set(ptr::null_mut());
+        offered
     }
 
     #[inline(always)]

@@ -66,22 +66,33 @@ impl Blocks {
         Self { classes: std::array::from_fn(empty), pages: Pages::default() }
     }
 
-    /// The next block in order, of at most `MAX_BLOCK_BYTES`; null if the system has no memory.
+    /// The next block in order, of at most `MAX_BLOCK_BYTES`, which stays free; `None` if the system has no memory.
     #[inline(always)]
-    pub(super) fn take(&mut self, bytes: usize) -> *mut u8 {
+    pub(super) fn peek(&mut self, bytes: usize) -> Option<NonNull<u8>> {
         let index = class_of(bytes);
-        if self.classes[index].at_hand == 0 && self.restock(index).is_none() {
-            return ptr::null_mut();
+        if self.classes[index].at_hand == 0 {
+            self.restock(index)?;
         }
-        let class = &mut self.classes[index];
+        let class = &self.classes[index];
         let block = class.first.wrapping_add(class.at_hand.trailing_zeros() as usize * BLOCK_BYTES[index]);
-        class.at_hand &= class.at_hand - 1;
         super::prefetch(block, super::AHEAD_BYTES);
-
-        block
+        // SAFETY: a block is in a page.
+        Some(unsafe { NonNull::new_unchecked(block) })
     }
 
-    /// As `take`, but first uses up what has been given back, as the buffers of a growing table are.
+    /// Takes the block that `peek` has just given.
+    #[inline(always)]
+    pub(super) fn advance(&mut self, bytes: usize) {
+        let at_hand = &mut self.classes[class_of(bytes)].at_hand;
+        *at_hand &= *at_hand - 1;
+    }
+
+    #[inline(always)]
+    fn take(&mut self, bytes: usize) -> *mut u8 {
+        self.peek(bytes).inspect(|_| self.advance(bytes)).map_or(ptr::null_mut(), NonNull::as_ptr)
+    }
+
+    /// First uses up what has been given back, as the buffers of a growing table are. Null if the system has no memory.
     #[inline(always)]
     pub(super) fn take_any(&mut self, bytes: usize) -> *mut u8 {
         let returned = &mut self.classes[class_of(bytes)].returned;

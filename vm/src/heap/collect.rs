@@ -62,6 +62,8 @@ pub(crate) struct Collector {
     /// Memory has just run out, so the next cycle leaves the program time to let go of some.
     pub(crate) is_recovering: bool,
     trend: Trend,
+    /// The most that the heap has held, leaving out what went past a threshold, lest the two push each other up.
+    peak_bytes: usize,
     step_credit: usize,
 }
 
@@ -85,6 +87,7 @@ impl Collector {
             cleared: Cleared::default(),
             is_recovering: false,
             trend: Trend::Growing,
+            peak_bytes: 0,
             step_credit: 0,
         }
     }
@@ -164,8 +167,11 @@ impl Vm {
             // That garbage would otherwise let each cycle make more than the last.
             Trend::Lagging => growth.min(used_bytes / 4 * 3),
             Trend::Growing => growth,
-            // Marking the same objects again is worth putting off.
-            Trend::Steady => growth.saturating_add((growth / 3).min(MAX_STEADY_EXTRA_BYTES)),
+            // Marking the same objects again is worth putting off, above all with memory that was needed before.
+            Trend::Steady => {
+                let below_peak = self.gc.peak_bytes.saturating_sub(heap.live_bytes.saturating_add(growth));
+                growth.saturating_add(below_peak.clamp(growth / 3, growth).min(MAX_STEADY_EXTRA_BYTES))
+            }
         };
         heap.threshold = match settings {
             GcSettings { running: false, .. } => heap.live_bytes + room,
@@ -239,6 +245,7 @@ impl Arena {
 
     pub(crate) fn collect(&mut self, vm: &mut Vm) {
         vm.heap.pools.abandon();
+        vm.gc.peak_bytes = vm.gc.peak_bytes.max(vm.heap.bytes.min(vm.heap.threshold));
         vm.gc.changed_tables = false;
         vm.gc.cleared = Cleared::default();
         vm.save_running_thread();

@@ -174,15 +174,22 @@ size_classes!(0 1 2 3 4 6 8 10 12 14 16 20 24 32 48 64 128 512);
 
 #[inline(always)]
 fn allocate_sized<T: Object, const WORDS: usize>(heap: &mut Heap) -> NonNull<T> {
-    let object = Allocation::<T, WORDS> { head: MaybeUninit::uninit(), tail: MaybeUninit::uninit() };
-    // SAFETY: the VM runs only inside `Arena::mutate`, which sets the pointer. `Gc::new` makes one allocation, and a
-    // `Gc` is never null.
-    unsafe {
-        if Allocation::<T, WORDS>::IS_SMALL {
-            allocator::expect_object(&raw mut heap.blocks);
-        }
-        NonNull::new_unchecked(Gc::as_ptr(Gc::new(&*heap.arena, object)).cast_mut().cast())
+    let blank = || Allocation::<T, WORDS> { head: MaybeUninit::uninit(), tail: MaybeUninit::uninit() };
+    // SAFETY: the VM runs only inside `Arena::mutate`, which sets the pointer.
+    let arena = unsafe { &*heap.arena };
+    // SAFETY: a `Gc` is never null.
+    let allocate = || unsafe { NonNull::new_unchecked(Gc::as_ptr(Gc::new(arena, blank())).cast_mut().cast()) };
+    if !Allocation::<T, WORDS>::IS_SMALL {
+        return allocate();
     }
+    let bytes = Allocation::<T, WORDS>::BYTES;
+    let block = heap.blocks.peek(bytes).unwrap_or_else(|| alloc::handle_alloc_error(buffer_layout(bytes)));
+    // SAFETY: `Gc::new` makes one allocation, of the object and its header.
+    let (object, is_in_block) = unsafe { allocator::offer_block(block, allocate) };
+    if is_in_block {
+        heap.blocks.advance(bytes);
+    }
+    object
 }
 
 /// An index into [`TAIL_WORDS`].

@@ -70,6 +70,16 @@ impl Table {
         unsafe { std::slice::from_raw_parts(self.tag_at(last), self.array_end() as usize) }
     }
 
+    /// The array part from index 0 up. The table may not change meanwhile.
+    #[inline(always)]
+    pub(super) fn elements(self) -> impl Iterator<Item = Value> {
+        let payloads = self.data().array.get();
+        // SAFETY: elements below the end are initialised.
+        (0..self.array_end() as usize).map(move |index| unsafe {
+            Value::from_parts(*payloads.cast::<Tag>().sub(index + 1), *payloads.add(index))
+        })
+    }
+
     /// Runs `work` on the payloads of elements 1 to `count`, if they are in the array part and all have the tag `tag`.
     ///
     /// # Safety

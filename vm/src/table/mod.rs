@@ -94,31 +94,13 @@ impl TableData {
 }
 
 impl Object for TableData {
-    #[inline(never)]
+    #[inline(always)]
     fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
         let table = Table(this);
-        marker.mark_shape(table.shape());
-        let fields = marker.vm.shapes[table.shape()].keys().len();
-        if let Some(metatable) = table.metatable() {
-            marker.mark(metatable);
-            if let Some(weakness) = marker.vm.weakness_from(metatable) {
-                return marker.trace_weak(table, weakness);
-            }
-        }
-        (0..fields).for_each(|slot| marker.mark_value(table.slot(slot as u32)));
-        // A long array of numbers is ruled out many tags at a time.
-        let may_have_objects = |tags: &[Tag]| {
-            tags.len() < 32 || tags.iter().fold(Tag::Nil as u8, |most, &tag| most.max(tag as u8)) >= Tag::Str as u8
-        };
-        if may_have_objects(table.array_tags()) {
-            (0..table.array_end()).for_each(|index| marker.mark_value(table.element(index)));
-        }
-        if let Some(hash) = table.hash() {
-            hash.retain(|key, value| {
-                marker.mark_value(key);
-                marker.mark_value(value);
-                true
-            });
+        if table.shape() != ShapeId::EMPTY || table.has_hash_part() {
+            table.trace_all_parts(marker);
+        } else if table.array_end() > 0 {
+            table.trace_list(marker);
         }
     }
 
@@ -128,6 +110,40 @@ impl Object for TableData {
         if table.has(Flag::OwnsSlots) | table.has(Flag::OwnsArray) | table.has_hash_part() {
             // SAFETY: the caller's promise.
             unsafe { table.release_buffers() }
+        }
+    }
+}
+
+impl Table {
+    #[inline(never)]
+    fn trace_all_parts<'gc>(self, marker: &mut Marker<impl Trace<'gc>>) {
+        marker.mark_shape(self.shape());
+        let fields = marker.vm.shapes[self.shape()].keys().len();
+        if let Some(metatable) = self.metatable() {
+            marker.mark(metatable);
+            if let Some(weakness) = marker.vm.weakness_from(metatable) {
+                return marker.trace_weak(self, weakness);
+            }
+        }
+        (0..fields).for_each(|slot| marker.mark_value(self.slot(slot as u32)));
+        if self.array_end() > 0 {
+            self.trace_list(marker);
+        }
+        if let Some(hash) = self.hash() {
+            hash.retain(|key, value| {
+                marker.mark_value(key);
+                marker.mark_value(value);
+                true
+            });
+        }
+    }
+
+    #[inline(never)]
+    fn trace_list<'gc>(self, marker: &mut Marker<impl Trace<'gc>>) {
+        // A long array of numbers is ruled out many tags at a time.
+        let tags = self.array_tags();
+        if tags.len() < 32 || tags.iter().fold(Tag::Nil as u8, |most, &tag| most.max(tag as u8)) >= Tag::Str as u8 {
+            self.elements().for_each(|element| marker.mark_value(element));
         }
     }
 }
