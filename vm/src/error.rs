@@ -1,7 +1,6 @@
 //! Raising errors, and the words of the VM's own.
 
 use std::fmt::Display;
-use std::io::Write;
 
 use crate::bytecode::{self, Instr, Origin, Pc, Rk};
 use crate::bytes::clip;
@@ -88,12 +87,21 @@ impl From<ArrayError> for Fault {
 fn write_position(out: &mut Vec<u8>, proto: Proto, pc: Pc) {
     let function = proto.function();
     out.extend(function.source.as_deref().map_or(b"?".to_vec(), bytecode::short_source));
-    _ = write!(out, ":{}: ", function.line_at(pc).map_or(-1, i64::from));
+    write_all(out, &[b":", itoa::Buffer::new().format(function.line_at(pc).map_or(-1, i64::from)).as_bytes(), b": "]);
+}
+
+fn write_all(out: &mut Vec<u8>, pieces: &[&[u8]]) {
+    pieces.iter().for_each(|piece| out.extend_from_slice(piece));
+}
+
+/// Most messages never outgrow it.
+fn new_message() -> Vec<u8> {
+    Vec::with_capacity(160)
 }
 
 fn write_origin(out: &mut Vec<u8>, origin: Option<Origin>) {
     if let Some(Origin { kind, name }) = origin {
-        out.extend([b" (", kind.as_bytes(), b" '", &name, b"')"].concat());
+        write_all(out, &[b" (", kind.as_bytes(), b" '", &name, b"')"]);
     }
 }
 
@@ -169,7 +177,7 @@ impl Vm {
 
     /// `chunk:line: ` for the function at `level`, or nothing if it has no line.
     pub fn position(&self, level: usize) -> Vec<u8> {
-        let mut text = Vec::new();
+        let mut text = new_message();
         if let Some(frame) = self.frames(self.thread).nth(level)
             && let (Some((proto, pc)), Some(_)) = (frame.position, frame.line())
         {
@@ -181,7 +189,7 @@ impl Vm {
     /// Raises a message on behalf of the innermost function that a program can see.
     #[cold]
     pub(crate) fn raise_here(&mut self, message: impl AsRef<[u8]>) -> Raised {
-        let mut text = Vec::new();
+        let mut text = new_message();
         if let Some((proto, pc)) = self.frames(self.thread).next().and_then(|frame| frame.position) {
             write_position(&mut text, proto, pc);
         }
@@ -230,13 +238,16 @@ impl Vm {
     pub(crate) fn raise_fault(&mut self, fault: Fault, at: Option<(Proto, Pc)>) -> Raised {
         let at = at.filter(|(proto, _)| !proto.is_builtin());
         let origin = |operand| at.and_then(|(proto, pc)| operand_origin(proto, pc, operand));
-        let mut text = Vec::new();
+        let mut text = new_message();
         at.inspect(|&(proto, pc)| write_position(&mut text, proto, pc));
         match fault {
             Fault::Memory => return self.out_of_memory(),
             Fault::Message(message) => text.extend(message.bytes()),
             Fault::Type { action, value, operand } => {
-                text.extend([b"attempt to ", action.as_bytes(), b" a ", &self.type_name_of(value), b" value"].concat());
+                write_all(
+                    &mut text,
+                    &[b"attempt to ", action.as_bytes(), b" a ", &self.type_name_of(value), b" value"],
+                );
                 write_origin(&mut text, operand.and_then(origin));
             }
             Fault::NoInteger { operand } => {

@@ -32,6 +32,7 @@ impl Builder<'_> {
         }
         let code = &proto.function().code;
         if code.len() > 4 * MAX_INSTRUCTIONS_IN_LOOPS
+            || self.vm.is_better_interpreted(proto)
             || !(self.request.include_cold || proto.feedback(Pc(0)).has(Seen::Ran))
         {
             return false;

@@ -44,6 +44,10 @@ fn enter_from_rust(asm: &mut Assembler) {
     x64!(asm; push rbx; push rbp; push r12; push r13; push r14; push r15; push rax; mov vm, rdi; mov base, [vm + Vm::BASE_OFFSET]);
 }
 
+fn restore_for_rust(asm: &mut Assembler) {
+    x64!(asm; pop rcx; pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx);
+}
+
 /// Puts the closure and the arguments that came in registers where the interpreter has them. Keeps `ecx` and `edx`.
 fn store_arguments(asm: &mut Assembler) {
     x64!(asm; mov [base - 16], r11);
@@ -71,12 +75,12 @@ impl Stubs {
         store_arguments(asm);
         x64!(asm
             ; mov eax, Exit::CALL as i32
-            ; ->leave:
             ; mov [vm + Vm::BASE_OFFSET], base
-            ; ->leave_diverted:
-            ; pop rcx; pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx
-            ; ret
+            ; ->leave_unreturned:
         );
+        // A call by compiled code is the last that the processor has seen, so `ret` would be mispredicted.
+        restore_for_rust(asm);
+        x64!(asm; pop rcx; jmp rcx);
 
         let nil = asm.offset().0;
         asm.extend([0; 16]);
@@ -99,7 +103,7 @@ impl Stubs {
             ; mov rdi, vm; mov esi, ecx
             ; mov rax, QWORD Vm::call_from_machine as *const () as i64
             ; call rax
-            ; cmp rax, Exit::DIVERTED as i32; je ->leave_diverted
+            ; cmp rax, Exit::DIVERTED as i32; je ->leave_unreturned
             ; mov rsi, rax; mov base, [vm + Vm::BASE_OFFSET]
             ; mov rax, [base - 16]; movzx ecx, BYTE [base - 8]
             // After a switch of coroutines, `ret` would be mispredicted.
@@ -127,8 +131,11 @@ impl Stubs {
             ; push rsi; ret
             ; to_rust:
             ; mov [base - 16], rax; mov [base - 8], cl
-            ; mov rax, rsi; jmp ->leave
+            ; mov rax, rsi; mov [vm + Vm::BASE_OFFSET], base
+            ; ->leave:
         );
+        restore_for_rust(asm);
+        x64!(asm; ret);
 
         let copy_values = asm.offset().0;
         x64!(asm
@@ -175,7 +182,7 @@ impl Stubs {
             ; mov rdi, vm; mov esi, ecx; mov edx, eax
             ; mov rax, QWORD Vm::exit_from_machine as *const () as i64
             ; call rax
-            ; jmp ->leave_diverted
+            ; jmp ->leave
         );
 
         let bytes = assembler.finalize().expect("the stubs assemble");

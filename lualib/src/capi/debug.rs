@@ -108,7 +108,7 @@ pub extern "C" fn lua_getinfo(l: State, options: Text, record: &mut Record) -> c
                 let (first, count) = frame.and_then(|frame| frame.transfer()).unwrap_or_default();
                 (record.first_transferred, record.transferred) = (first as u16, count as u16);
             }
-            b't' => record.is_tail_call = frame.is_some_and(|frame| frame.is_tail_call).into(),
+            b't' => record.is_tail_call = frame.is_some_and(|frame| frame.is_tail_call(l.vm())).into(),
             _ => is_valid &= matches!(option, b'f' | b'L'),
         }
     }

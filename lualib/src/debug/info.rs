@@ -63,7 +63,7 @@ impl Info<'_> {
                 self.set("ftransfer", i64::from(first))?;
                 self.set("ntransfer", i64::from(count))
             }
-            b't' => self.set("istailcall", self.frame.is_some_and(|frame| frame.is_tail_call)),
+            b't' => self.set("istailcall", self.frame.is_some_and(|frame| frame.is_tail_call(self.vm))),
             b'L' => code.map_or(Ok(()), |code| self.add_active_lines(code)),
             _ => self.set("func", self.function),
         }

@@ -59,7 +59,7 @@ fn describe_frame(vm: &mut Vm, frame: &Frame, global_name: Option<Vec<u8>>, text
         (_, Some(line)) => add(&[b"function <", &source, b":", itoa::Buffer::new().format(line).as_bytes(), b">"]),
         (_, None) => add(&[b"?"]),
     }
-    if frame.is_tail_call {
+    if frame.is_tail_call(vm) {
         text.extend(b"\n\t(...tail calls...)");
     }
 }

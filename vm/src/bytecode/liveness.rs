@@ -1,19 +1,28 @@
 //! Which registers hold values at each instruction. The collector traces those, and compiled code can rebuild them.
 
+use std::cell::{Cell, OnceCell};
+
 use super::{Flow, Function, Instr, Pc, Reg, RegSet};
 
 /// Long blocks are cut, so that a query walks only so many instructions.
 const MAX_BLOCK_INSTRUCTIONS: usize = 64;
 
 pub struct Liveness {
-    /// The first instruction of each block, and then the end of the code.
-    starts: Vec<Pc>,
-    read_later_at_start: Vec<RegSet>,
+    /// Made on demand, since it costs the most and closures ask only about scopes.
+    reads: OnceCell<Reads>,
     /// For each register, the indices of the locals that occupy it, in order.
     locals_by_register: Vec<Vec<u32>>,
     /// For each instruction, how many locals are in scope. They occupy the lowest registers.
     locals_in_scope: Vec<u8>,
     ever_captured: RegSet,
+}
+
+struct Reads {
+    /// The first instruction of each block, and then the end of the code.
+    starts: Vec<Pc>,
+    later_at_start: Vec<RegSet>,
+    /// The frames of a recursion all ask the same.
+    last_answer: Cell<Option<(Pc, RegSet)>>,
 }
 
 impl Liveness {
@@ -23,22 +32,24 @@ impl Liveness {
             locals_by_register[local.register.index()].push(index as u32);
         }
         let ever_captured = function.locals.iter().filter(|local| local.captured).map(|local| local.register).collect();
+        Self { reads: OnceCell::new(), locals_by_register, locals_in_scope: count_locals(function), ever_captured }
+    }
+
+    fn find_reads(&self, function: &Function) -> Reads {
         let starts = block_starts(&function.code);
-        let mut liveness = Self {
-            read_later_at_start: vec![RegSet::default(); starts.len()],
-            starts,
-            locals_by_register,
-            locals_in_scope: count_locals(function),
-            ever_captured,
-        };
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for block in (0..liveness.starts.len() - 1).rev() {
-                let live = liveness.read_later_in(function, block, liveness.starts[block]);
-                changed |= std::mem::replace(&mut liveness.read_later_at_start[block], live) != live;
+        let mut reads =
+            Reads { later_at_start: vec![RegSet::default(); starts.len()], starts, last_answer: Cell::new(None) };
+        let has_loops = jumps(&function.code).any(|(from, to)| to <= from);
+        loop {
+            let mut changed = false;
+            for block in (0..reads.starts.len() - 1).rev() {
+                let live = self.read_later_in(function, &reads, block, reads.starts[block]);
+                changed |= std::mem::replace(&mut reads.later_at_start[block], live) != live;
+            }
+            if !(changed && has_loops) {
+                return reads;
             }
         }
-        liveness
     }
 
     /// The locals in scope before `pc`, and the temporaries that it or a later instruction reads.
@@ -48,7 +59,13 @@ impl Liveness {
 
     /// The registers whose values `pc` or a later instruction reads. Becoming a local counts as being read.
     pub fn read_later(&self, function: &Function, pc: Pc) -> RegSet {
-        self.read_later_in(function, self.starts.partition_point(|&start| start <= pc) - 1, pc)
+        let reads = self.reads.get_or_init(|| self.find_reads(function));
+        if let Some((_, live)) = reads.last_answer.get().filter(|&(asked, _)| asked == pc) {
+            return live;
+        }
+        let live = self.read_later_in(function, reads, reads.starts.partition_point(|&start| start <= pc) - 1, pc);
+        reads.last_answer.set(Some((pc, live)));
+        live
     }
 
     /// The registers that hold values while `pc` waits for a call.
@@ -81,13 +98,13 @@ impl Liveness {
         self.ever_captured
     }
 
-    fn read_later_in(&self, function: &Function, block: usize, from: Pc) -> RegSet {
+    fn read_later_in(&self, function: &Function, reads: &Reads, block: usize, from: Pc) -> RegSet {
         let code = &function.code;
         let at_start = |pc: Pc| {
-            self.starts.binary_search(&pc).map_or_else(|_| RegSet::default(), |block| self.read_later_at_start[block])
+            reads.starts.binary_search(&pc).map_or_else(|_| RegSet::default(), |block| reads.later_at_start[block])
         };
-        let mut live = self.read_later_at_start[block + 1];
-        for index in (from.index()..self.starts[block + 1].index()).rev() {
+        let mut live = reads.later_at_start[block + 1];
+        for index in (from.index()..reads.starts[block + 1].index()).rev() {
             let instr = code[index];
             let written = |mut live: RegSet| {
                 instr.writes().for_each(|reg| live.remove(Reg(reg as u8)));
@@ -129,14 +146,16 @@ fn count_locals(function: &Function) -> Vec<u8> {
     changes
 }
 
+fn jumps(code: &[Instr]) -> impl Iterator<Item = (Pc, Pc)> {
+    (0..).map(Pc).zip(code).filter_map(|(pc, instr)| match instr.flow(pc) {
+        Flow::Goto(target) | Flow::Branch(target) => Some((pc, target)),
+        Flow::Next | Flow::Leave => None,
+    })
+}
+
 fn block_starts(code: &[Instr]) -> Vec<Pc> {
-    let mut starts: Vec<_> =
-        (0..code.len()).step_by(MAX_BLOCK_INSTRUCTIONS).chain([code.len()]).map(|pc| Pc(pc as u32)).collect();
-    for (index, instr) in code.iter().enumerate() {
-        if let Flow::Goto(target) | Flow::Branch(target) = instr.flow(Pc(index as u32)) {
-            starts.push(target);
-        }
-    }
+    let cuts = (0..code.len()).step_by(MAX_BLOCK_INSTRUCTIONS).chain([code.len()]).map(|pc| Pc(pc as u32));
+    let mut starts: Vec<_> = cuts.chain(jumps(code).map(|(_, target)| target)).collect();
     starts.sort_unstable();
     starts.dedup();
     starts

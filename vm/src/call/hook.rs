@@ -5,7 +5,7 @@ use crate::bytecode::Pc;
 use crate::interpreter::Exec;
 use crate::poll::Request;
 use crate::stack::{Continuation, Link, Resume, link_slot_of};
-use crate::{NativeResult, Return, Thread, Value, Vm};
+use crate::{Frame, NativeResult, Return, Thread, Value, Vm};
 
 #[derive(Clone, Copy)]
 pub struct HookSettings {
@@ -52,6 +52,7 @@ impl Vm {
         thread.state().hook = Some(Box::new(Hook { settings, until_count: settings.count, last_pc, transfer }));
         let frames: Vec<_> = self.raw_frames(thread).collect();
         frames.into_iter().for_each(|frame| self.leave_on_return(frame));
+        self.frames(thread).nth(1).inspect(Frame::note_disruption);
         self.poll.request(Request::Hook);
     }
 

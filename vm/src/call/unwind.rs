@@ -58,7 +58,9 @@ impl Vm {
     }
 
     fn note_catch(&self) {
-        if let Some(caller) = self.top_frame(self.thread).caller(&self.code)
+        let pcall = self.top_frame(self.thread);
+        if pcall.link().as_call().is_some()
+            && let Some(caller) = pcall.caller(&self.code)
             && let RawKind::Interpreted { pc, continuation: None } = caller.kind
         {
             caller.function().as_closure().inspect(|closure| closure.proto().note_catch(pc));

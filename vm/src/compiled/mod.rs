@@ -4,6 +4,7 @@
 //! every compiled frame is waiting for a call, since the helpers that it calls directly refuse such work. A frame of
 //! invalid code is rebuilt as interpreted frames when that call returns.
 
+mod forecast;
 mod machine;
 mod rebuild;
 mod runtime;

@@ -25,6 +25,7 @@ enum Built {
 }
 
 impl Vm {
+    #[inline(always)]
     fn read_source(&self, base: *const Value, source: Source) -> u64 {
         match source {
             Source::Bits(bits) => bits,
@@ -34,6 +35,7 @@ impl Vm {
         }
     }
 
+    #[inline(always)]
     fn read_value(&self, base: *const Value, tag: Source, payload: Source) -> Value {
         let tag = Tag::ALL[usize::from(self.read_source(base, tag) as u8)];
         // SAFETY: the JIT gives the two parts of one value.

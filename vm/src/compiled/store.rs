@@ -58,7 +58,7 @@ impl CodeStore {
         self.compiling == Some((id, true)) || self.all.get(&id).is_some_and(|code| code.is_valid)
     }
 
-    /// How many more thresholds a loop must pass. In a program that keeps loading and dropping chunks, most
+    /// How many more thresholds a function or a loop must pass. In a program that keeps loading and dropping chunks, most
     /// are gone before they repay a compile.
     pub(super) fn reluctance(&self) -> u32 {
         (self.short_lived / 32).min(15)

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
+use super::forecast::Disruptions;
 use super::{CodeId, ExitPoint, Failures, Jit, JitMode, JitSettings, PairCounts, Report, Request};
 use crate::bytecode::{self, Pc};
 use crate::call::Step;
@@ -36,6 +37,7 @@ pub(crate) struct Tiering {
     refused: Cell<bool>,
     /// It has been given to `ravi.compile`.
     requested: Cell<bool>,
+    pub(super) disruptions: Disruptions,
     loops: RefCell<Vec<LoopEntry>>,
 }
 
@@ -44,6 +46,8 @@ struct LoopEntry {
     code: Option<CodeId>,
     /// How often the loop has used up its budget since it last had code.
     trips: u32,
+    /// The trips that its first compile waits for, because it looked short.
+    trips_to_repay: u32,
     history: History,
 }
 
@@ -264,6 +268,10 @@ impl Vm {
         self.jit_settings.mode != JitMode::Off && self.has_jit() && !proto.state().tiering.refused.get()
     }
 
+    pub fn is_better_interpreted(&self, proto: Proto) -> bool {
+        self.jit_settings.mode != JitMode::Eager && proto.is_often_disrupted()
+    }
+
     fn includes_cold(&self, compiles: u8) -> bool {
         self.jit_settings.mode == JitMode::Eager || compiles >= COMPILES_UNTIL_COLD_CODE
     }
@@ -321,9 +329,13 @@ impl Vm {
             JitMode::Eager => 1 << compiles.min(20),
             // A function that has been hot needs only enough calls to show what has changed.
             _ if compiles > 0 => (self.jit_settings.call_threshold / 8).saturating_mul(1 << compiles.min(16)),
-            _ => self.jit_settings.call_threshold,
+            _ => self.jit_settings.call_threshold.saturating_mul(1 + self.code.reluctance()),
         };
         if enabled && calls >= threshold && !self.is_hooked() {
+            if self.is_better_interpreted(proto) {
+                tiering.calls.set(0);
+                return false;
+            }
             return self.compile(proto, None, self.includes_cold(compiles), failures).is_some();
         }
         let until_hot = if enabled { threshold.saturating_sub(calls + 1) } else { LONGEST_GRANT };
@@ -348,23 +360,32 @@ impl Vm {
             proto.set_loop_budget(pc, u16::MAX);
             return interpret;
         }
-        let code = self.code_for_loop(proto, header);
+        let code = self.code_for_loop(proto, pc, header);
         proto.set_loop_budget(pc, if code.is_some() { 1 } else { self.first_loop_budget() });
         let Some(code) = code.map(|code| &self.code.all[&code].compiled) else { return interpret };
         let (entry, end) = (code.linked_entry, self.base.wrapping_add(code.frame_slots as usize));
         if self.poll.has_requests() || !self.try_ensure_stack(end) { interpret } else { self.resume_machine(entry, 0) }
     }
 
-    fn code_for_loop(&mut self, proto: Proto, header: Pc) -> Option<CodeId> {
+    fn code_for_loop(&mut self, proto: Proto, back_edge: Pc, header: Pc) -> Option<CodeId> {
         let tiering = &proto.state().tiering;
         let mut loops = tiering.loops.borrow_mut();
         let index = loops.iter().position(|entry| entry.header == header).unwrap_or(loops.len());
         if index == loops.len() {
-            loops.push(LoopEntry { header, code: None, trips: 0, history: History::default() });
+            let trips_to_repay = self.trips_to_repay(proto, back_edge, header);
+            loops.push(LoopEntry { header, code: None, trips: 0, trips_to_repay, history: History::default() });
         }
         let entry = &mut loops[index];
         if entry.code.is_some() {
             return entry.code;
+        }
+        tiering.disruptions.note_iterations(self.first_loop_budget());
+        if self.is_better_interpreted(proto) {
+            return None;
+        }
+        if entry.trips_to_repay > 0 && proto.interpreted_calls() <= 1 {
+            entry.trips_to_repay -= 1;
+            return None;
         }
         entry.trips += 1;
         let History { compiles, failures } = entry.history;

@@ -139,6 +139,7 @@ impl Vm {
     /// Puts a native frame on top, as unwinding expects.
     #[cold]
     fn raise_from(&mut self, at: At, fault: Fault) -> Step {
+        at.proto.note_disruption();
         let raised = self.raise_fault(fault, Some((at.proto, at.pc)));
         self.interrupt(at.exec, Resume::Execute, self.builtins().placeholder, &[]);
         raised.into()

@@ -188,6 +188,10 @@ impl Vm {
     pub(super) unsafe fn return_by(&mut self, link: Link, first: *const Value, count: u32) -> Step {
         // SAFETY: the caller's promise. Such a link has a continuation below it, which names an instruction.
         unsafe {
+            if link.is_bare_address() {
+                self.leave_frame(first, count);
+                return self.return_to_machine(link, link.0 as usize, count);
+            }
             let Target::Continue(distance) = link.target() else { return self.leave_frame(first, count) };
             let Continuation { pc, resume: Resume::Finish, count: remaining, .. } = *self.base.sub(2).cast() else {
                 return self.leave_frame(first, count);

@@ -7,6 +7,7 @@ use std::ptr;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::string::hash_bytes;
 use crate::{Raised, Str, Vm, bytes};
@@ -78,6 +79,8 @@ fn widen(hash: u32) -> u64 {
 /// The short strings. It holds them weakly: a string removes itself when it is swept.
 pub(crate) struct Interner {
     table: HashTable<Interned>,
+    /// Entries whose strings the running sweep has freed.
+    swept: SmallVec<[Interned; SWEPT_BATCH]>,
     tiny_hasher: RandomState,
     /// The tiny strings that were asked for last, until the next collection. Finding one here takes a third of the time.
     recent: Box<[(u128, Option<Str>); RECENT_SLOTS]>,
@@ -103,12 +106,14 @@ impl Interned {
 }
 
 const STATIC_NAME_SLOTS: usize = 128;
+const SWEPT_BATCH: usize = 64;
 const RECENT_SLOTS: usize = 256;
 
 impl Interner {
     pub(crate) fn new() -> Self {
         Self {
             table: HashTable::with_capacity(800),
+            swept: SmallVec::new(),
             tiny_hasher: RandomState::default(),
             recent: Box::new([(0, None); RECENT_SLOTS]),
             single_bytes: [None; 256],
@@ -124,13 +129,27 @@ impl Interner {
         string
     }
 
+    /// The string is gone by the end of the sweep.
+    #[inline]
     pub(super) fn remove(&mut self, string: Str) {
-        if let Ok(entry) = self.table.find_entry(widen(string.short_hash()), |other| other.string.is(string)) {
-            entry.remove();
+        if self.swept.len() == SWEPT_BATCH {
+            self.remove_swept();
+        }
+        self.swept.push(Interned { string, hash: string.short_hash() });
+    }
+
+    /// In a loop that does nothing else, the processor waits for several cache misses at once.
+    #[inline(never)]
+    fn remove_swept(&mut self) {
+        for swept in self.swept.drain(..) {
+            if let Ok(entry) = self.table.find_entry(swept.wide_hash(), |other| { other.string }.is(swept.string)) {
+                entry.remove();
+            }
         }
     }
 
     pub(crate) fn after_sweep(&mut self) {
+        self.remove_swept();
         self.recent.fill((0, None));
         // The next cycle may well make as many strings as this one freed.
         const KEPT_ENTRIES: usize = 16 << 10;

@@ -100,6 +100,7 @@ impl RawFrame {
         unsafe { varargs_of(self.base, params) }
     }
 
+    #[inline(always)]
     pub(crate) fn caller(self, code: &CodeStore) -> Option<Self> {
         let callee = self.link_slot();
         let below = |distance: u32| callee.wrapping_add(1).wrapping_sub(distance as usize);

@@ -15,7 +15,6 @@ use crate::{Closure, Proto, Value, View, Vm};
 pub struct Frame {
     /// `None` for a native function.
     pub position: Option<(Proto, Pc)>,
-    pub is_tail_call: bool,
     thread: Thread,
     raw: RawFrame,
     /// Its index among the frames of a compiled frame.
@@ -26,33 +25,38 @@ pub struct Frame {
 #[derive(Clone)]
 pub struct Frames<'a> {
     vm: &'a Vm,
-    next: Option<Frame>,
+    /// The frame that was given last, or before that the top one. A caller is found only when it is asked for.
+    current: Frame,
+    has_begun: bool,
 }
 
 impl Frame {
-    fn new(vm: &Vm, thread: Thread, raw: RawFrame, depth: Option<usize>) -> Self {
-        let replaces_inlined =
-            matches!(raw.link().target(), Target::Machine(address) if vm.code.site(address).is_tail_call);
-        let tail_link = raw.link().has(Link::TAIL_BITS) || replaces_inlined;
-        let (position, is_tail_call, depth) = match raw.kind {
-            RawKind::Native { .. } => (None, tail_link, 0),
-            RawKind::Interpreted { pc, .. } => {
-                (raw.function().as_closure().map(|closure| (closure.proto(), pc)), tail_link, 0)
-            }
+    #[inline(always)]
+    fn new(thread: Thread, raw: RawFrame, depth: Option<usize>) -> Self {
+        let (position, depth) = match raw.kind {
+            RawKind::Native { .. } => (None, 0),
+            RawKind::Interpreted { pc, .. } => (raw.function().as_closure().map(|closure| (closure.proto(), pc)), 0),
             RawKind::Compiled { site, .. } => {
                 let depth = depth.unwrap_or(site.frames.len() - 1);
-                let saved = &site.frames[depth];
-                (saved.position, saved.is_tail_call || (depth == 0 && tail_link), depth)
+                (site.frames[depth].position, depth)
             }
         };
-        Self { position, is_tail_call, thread, raw, depth }
+        Self { position, thread, raw, depth }
     }
 
     fn caller(&self, vm: &Vm) -> Option<Self> {
         match self.depth.checked_sub(1) {
-            Some(depth) => Some(Self::new(vm, self.thread, self.raw, Some(depth))),
-            None => Some(Self::new(vm, self.thread, self.raw.caller(&vm.code)?, None)),
+            Some(depth) => Some(Self::new(self.thread, self.raw, Some(depth))),
+            None => Some(Self::new(self.thread, self.raw.caller(&vm.code)?, None)),
         }
+    }
+
+    pub fn is_tail_call(&self, vm: &Vm) -> bool {
+        let is_marked = matches!(self.raw.kind, RawKind::Compiled { site, .. } if site.frames[self.depth].is_tail_call);
+        let link = self.raw.link();
+        let replaces_inlined =
+            || matches!(link.target(), Target::Machine(address) if vm.code.site(address).is_tail_call);
+        is_marked || (self.depth == 0 && (link.has(Link::TAIL_BITS) || replaces_inlined()))
     }
 
     fn is_hidden(&self) -> bool {
@@ -61,6 +65,10 @@ impl Frame {
             (None, RawKind::Compiled { .. }) => false,
             (None, _) => self.raw.function().as_native().is_none_or(|native| native.is_hidden()),
         }
+    }
+
+    pub(crate) fn note_disruption(&self) {
+        self.position.inspect(|(proto, _)| proto.note_disruption());
     }
 
     pub fn is_compiled(&self) -> bool {
@@ -79,7 +87,7 @@ impl Frame {
 
     /// How the caller named the function.
     pub fn origin(&self, vm: &Vm) -> Option<Origin> {
-        if self.is_tail_call {
+        if self.is_tail_call(vm) {
             return None;
         }
         vm.origin_of_call_from(self.caller(vm)?)
@@ -96,12 +104,14 @@ impl Frame {
 impl Iterator for Frames<'_> {
     type Item = Frame;
 
+    #[inline]
     fn next(&mut self) -> Option<Frame> {
         loop {
-            let frame = self.next?;
-            self.next = frame.caller(self.vm);
-            if !frame.is_hidden() {
-                return Some(frame);
+            if std::mem::replace(&mut self.has_begun, true) {
+                self.current = self.current.caller(self.vm)?;
+            }
+            if !self.current.is_hidden() {
+                return Some(self.current);
             }
         }
     }
@@ -119,7 +129,7 @@ enum Place {
 impl Vm {
     /// Level 0 is the first.
     pub fn frames(&self, thread: Thread) -> Frames<'_> {
-        Frames { vm: self, next: Some(Frame::new(self, thread, self.top_frame(thread), None)) }
+        Frames { vm: self, current: Frame::new(thread, self.top_frame(thread), None), has_begun: false }
     }
 
     fn origin_of_call_from(&self, mut caller: Frame) -> Option<Origin> {
@@ -140,7 +150,7 @@ impl Vm {
 
     /// How the running function, hidden or not, was named by its caller.
     pub(crate) fn origin_of_running(&self) -> Option<Origin> {
-        self.origin_of_call_from(Frame::new(self, self.thread, self.top_frame(self.thread), None).caller(self)?)
+        self.origin_of_call_from(Frame::new(self.thread, self.top_frame(self.thread), None).caller(self)?)
     }
 
     /// The function that a frame runs.
@@ -158,6 +168,7 @@ impl Vm {
     /// The name and value of a local, numbered as for `debug.getlocal`.
     pub fn local(&mut self, frame: &Frame, number: i64) -> Option<(Rc<str>, Value)> {
         let (name, place) = find_local(frame, number)?;
+        frame.note_disruption();
         Some((name, self.read_place(frame, &place)))
     }
 
@@ -173,6 +184,7 @@ impl Vm {
     /// Sets a local, unless there is none or the value would break an annotation, and returns its name.
     pub fn set_local(&mut self, frame: &Frame, number: i64, value: Value) -> Option<Rc<str>> {
         let (name, place) = find_local(frame, number)?;
+        frame.note_disruption();
         if let (Some((proto, pc)), Ok(reg)) = (frame.position, u8::try_from(number - 1).map(Reg)) {
             let function = proto.function();
             let annotations = function.locals.iter().map(|local| &local.annotation);
