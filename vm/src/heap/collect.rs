@@ -13,7 +13,10 @@ use crate::{Thread, Value, Vm};
 
 /// The least that is allocated between two cycles. Less would fit a cache better, but each cycle marks the libraries and
 /// goes through all feedback.
-pub(super) const MIN_CYCLE_BYTES: usize = 1536 << 10;
+const MIN_CYCLE_BYTES: usize = 1536 << 10;
+/// A short run does better to collect than to touch new pages, so that least starts here and rises with each cycle.
+pub(super) const FIRST_CYCLE_BYTES: usize = 256 << 10;
+const CYCLE_BYTES_STEP: usize = 64 << 10;
 
 const MAX_STEADY_EXTRA_BYTES: usize = 32 << 20;
 
@@ -62,6 +65,7 @@ pub(crate) struct Collector {
     /// Memory has just run out, so the next cycle leaves the program time to let go of some.
     pub(crate) is_recovering: bool,
     trend: Trend,
+    min_cycle_bytes: usize,
     /// The most that the heap has held, leaving out what went past a threshold, lest the two push each other up.
     peak_bytes: usize,
     step_credit: usize,
@@ -87,6 +91,7 @@ impl Collector {
             cleared: Cleared::default(),
             is_recovering: false,
             trend: Trend::Growing,
+            min_cycle_bytes: FIRST_CYCLE_BYTES,
             peak_bytes: 0,
             step_credit: 0,
         }
@@ -177,7 +182,7 @@ impl Vm {
             GcSettings { running: false, .. } => heap.live_bytes + room,
             _ if self.gc.in_finalizer => heap.live_bytes + room,
             GcSettings { stress: true, .. } => heap.bytes,
-            _ => heap.live_bytes + growth.max(MIN_CYCLE_BYTES).min(room),
+            _ => heap.live_bytes + growth.max(self.gc.min_cycle_bytes).min(room),
         };
         self.poll.withdraw(Request::Collect);
         self.count_bytes(0);
@@ -280,6 +285,7 @@ impl Arena {
         };
         vm.heap.live_bytes = vm.heap.bytes;
         vm.gc.step_credit = 0;
+        vm.gc.min_cycle_bytes = MIN_CYCLE_BYTES.min(vm.gc.min_cycle_bytes + CYCLE_BYTES_STEP);
         vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(MIN_CYCLE_BYTES));
         vm.heap.update_limit();
         vm.strings.after_sweep();

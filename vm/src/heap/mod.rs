@@ -278,7 +278,7 @@ impl Heap {
         Self {
             arena: std::ptr::null(),
             bytes: 0,
-            threshold: collect::MIN_CYCLE_BYTES,
+            threshold: collect::FIRST_CYCLE_BYTES,
             live_bytes: 0,
             limit: process_limit,
             chosen_limit: usize::MAX,

@@ -152,10 +152,7 @@ impl Vm {
         }
         let shape = &self.shapes[id];
         let max_children = if shape.keys.is_empty() { 128 } else { 8 };
-        let is_worth =
-            shape.keys.len() < MAX_FIELDS && shape.children < max_children && self.shapes.computed_allowance > 0;
-        self.shapes.computed_allowance -= u32::from(is_worth);
-        is_worth
+        shape.keys.len() < MAX_FIELDS && shape.children < max_children && self.shapes.computed_allowance.spend()
     }
 
     /// The shape that a table of `shape` gets by gaining the constant `key`, if it has a free slot and no hash part.

@@ -1,13 +1,14 @@
 //! Getting and setting metatables, and choosing which ones shapes name.
 
-use super::{Family, Flag, Meta, Table};
+use super::{Family, Flag, Meta, Table, USES_SHIFT};
 use crate::bytecode::ArithOp;
 use crate::heap::Weakness;
 use crate::{Raised, Str, Tag, Value, View, Vm};
 
 /// Tables of one shape that become shared metatables on first use. Programs have few classes, so beyond this a table
-/// is taken for one object's own until it is used again.
+/// is taken for one object's own, or for a scope in a chain of them, until it has been used often enough to repay watching.
 const EAGER_PROMOTIONS: u8 = 100;
+const USES_UNTIL_PROMOTION: u16 = u16::MAX >> USES_SHIFT;
 
 macro_rules! events {
     ($($event:ident $name:literal)*) => {
@@ -53,6 +54,10 @@ impl Table {
     #[inline(always)]
     pub fn metatable(self) -> Option<Self> {
         self.data().metatable.get()
+    }
+
+    fn uses_as_metatable(self) -> u16 {
+        self.data().flags.get() >> USES_SHIFT
     }
 
     /// Sets a flag, and returns whether it was set already.
@@ -176,7 +181,7 @@ impl Vm {
         if metatable.has(Flag::Watched) {
             return Meta::Shared(metatable);
         }
-        let is_first_use = !metatable.has(Flag::WasMetatable);
+        let is_first_use = metatable.uses_as_metatable() == 0;
         if !self.promote(metatable) {
             return Meta::PerObject;
         }
@@ -193,12 +198,14 @@ impl Vm {
     #[inline]
     fn promote(&mut self, table: Table) -> bool {
         if !table.has(Flag::Watched) {
-            let promotions = &mut self.shapes[table.shape()].promotions;
-            if *promotions < EAGER_PROMOTIONS || table.has(Flag::WasMetatable) {
-                *promotions = promotions.saturating_add(1);
+            let shape = table.shape();
+            let is_eager = self.shapes[shape].promotions < EAGER_PROMOTIONS && self.shapes.promotion_allowance.spend();
+            self.shapes[shape].promotions += u8::from(is_eager);
+            if is_eager || table.uses_as_metatable() == USES_UNTIL_PROMOTION {
                 self.watch(table);
+            } else {
+                table.data().flags.update(|flags| flags + (1 << USES_SHIFT));
             }
-            table.set_flag(Flag::WasMetatable, true);
         }
         table.has(Flag::Watched)
     }

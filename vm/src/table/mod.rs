@@ -65,17 +65,19 @@ pub enum Flag {
     Watched = 4,
     /// It stands for the many metatables `{__index = Class}` that were never built. No program sees it.
     Template = 8,
-    WasMetatable = 16,
-    Finalizable = 32,
+    Finalizable = 16,
     /// It is watched, and has no `__eq`.
-    LacksEq = 64,
+    LacksEq = 32,
     /// It is watched, and is what `getmetatable` gives for the objects that have it.
-    IsShown = 128,
+    IsShown = 64,
     /// Its array part starts with many nils, which `next` skips. See `drain.rs`.
-    Draining = 256,
+    Draining = 128,
     /// It is watched, and has neither `__len` nor `__newindex`.
-    LacksListEvents = 512,
+    LacksListEvents = 256,
 }
+
+/// The bits of the flags from here up count how often the table has been given as a metatable or as its `__index`.
+const USES_SHIFT: u32 = 12;
 
 impl TableData {
     pub(crate) const fn unused() -> Self {

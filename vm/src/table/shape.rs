@@ -128,10 +128,22 @@ impl Edge {
     }
 }
 
-/// How many shapes computed keys may make at a stretch, and how many more after each collection. Small sets of
-/// ever-changing names would otherwise spend their time making shapes that are never used again.
-const COMPUTED_SHAPES: u32 = 2048;
-const COMPUTED_SHAPES_PER_CYCLE: u32 = 16;
+/// How often a guess that is costly when wrong may be made at a stretch. Each collection gives a little back.
+pub(super) struct Allowance(u32);
+
+impl Allowance {
+    const FULL: Self = Self(2048);
+    const PER_CYCLE: u32 = 16;
+
+    /// Returns whether there was any left.
+    pub(super) fn spend(&mut self) -> bool {
+        self.0.checked_sub(1).map(|left| self.0 = left).is_some()
+    }
+
+    fn replenish(&mut self) {
+        self.0 = (self.0 + Self::PER_CYCLE).min(Self::FULL.0);
+    }
+}
 
 /// What a shape is counted as, with its entry among the transitions.
 const SHAPE_BYTES: usize = 160;
@@ -142,7 +154,10 @@ pub(crate) struct Shapes {
     transitions: HashMap<(ShapeId, Edge), ShapeId>,
     pub(super) cache: LookupCache,
     freed_bytes: usize,
-    pub(super) computed_allowance: u32,
+    /// For shapes that computed keys make. Small sets of ever-changing names never use theirs again.
+    pub(super) computed_allowance: Allowance,
+    /// For tables that are watched on their first use as a class. Each in a chain of scopes has a shape of its own.
+    pub(super) promotion_allowance: Allowance,
 }
 
 impl Index<ShapeId> for Shapes {
@@ -169,7 +184,8 @@ impl Shapes {
             transitions: HashMap::new(),
             cache: LookupCache::new(),
             freed_bytes: 0,
-            computed_allowance: COMPUTED_SHAPES,
+            computed_allowance: Allowance::FULL,
+            promotion_allowance: Allowance::FULL,
         }
     }
 
@@ -198,7 +214,8 @@ impl Shapes {
     }
 
     pub(crate) fn sweep(&mut self) {
-        self.computed_allowance = (self.computed_allowance + COMPUTED_SHAPES_PER_CYCLE).min(COMPUTED_SHAPES);
+        self.computed_allowance.replenish();
+        self.promotion_allowance.replenish();
         let all = &mut self.all;
         if all.iter().any(|shape| shape.in_use && !shape.marked) {
             self.transitions.retain(|&(from, edge), to| {

@@ -66,6 +66,9 @@ impl<'a> Layout<'a> {
                     None => continue,
                 },
             };
+            if self.max_alignment == 1 {
+                return Ok(Some(Field { kind, size, gap: 0 }));
+            }
             let alignment = alignment.min(self.max_alignment);
             if !alignment.is_power_of_two() {
                 return Err(LayoutError::OddAlignment);
@@ -84,26 +87,24 @@ impl<'a> Layout<'a> {
         out.truncate(end);
     }
 
-    /// The integer in `bytes`, unless it needs more than 64 bits.
+    /// The integer in `bytes`, which are not empty, unless it needs more than 64 bits.
     #[inline(always)]
     pub fn read_integer(&self, bytes: &[u8], signed: bool) -> Option<i64> {
-        let append = |value: u128, &byte: &u8| value << 8 | u128::from(byte);
-        let swapped = |little: u64| {
-            u128::from(if self.little_endian { little } else { little.swap_bytes() >> (64 - 8 * bytes.len()) })
+        let (low, excess) = match bytes.len().checked_sub(8) {
+            None | Some(0) => (bytes, &[][..]),
+            Some(_) if self.little_endian => bytes.split_at(8),
+            Some(excess) => (&bytes[excess..], &bytes[..excess]),
         };
-        let value = match *bytes {
-            [a, b] => swapped(u16::from_le_bytes([a, b]).into()),
-            [a, b, c, d] => swapped(u32::from_le_bytes([a, b, c, d]).into()),
-            [a, b, c, d, e, f, g, h] => swapped(u64::from_le_bytes([a, b, c, d, e, f, g, h])),
-            _ if self.little_endian => bytes.iter().rfold(0, append),
-            _ => bytes.iter().fold(0, append),
+        let little = match *low {
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+            _ => low.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)),
         };
-        if signed {
-            let unused_bits = 8 * (MAX_INTEGER_BYTES - bytes.len());
-            i64::try_from(((value << unused_bits) as i128) >> unused_bits).ok()
-        } else {
-            u64::try_from(value).ok().map(u64::cast_signed)
-        }
+        let unused_bits = 64 - 8 * low.len() as u32;
+        let high = if self.little_endian { little << unused_bits } else { little.swap_bytes() };
+        let value = if signed { high.cast_signed() >> unused_bits } else { (high >> unused_bits).cast_signed() };
+        let filler = if signed && value < 0 { 0xff } else { 0 };
+        excess.iter().all(|&byte| byte == filler).then_some(value)
     }
 
     /// A zero byte ends the format, as it would in C.

@@ -89,22 +89,21 @@ pub(super) fn unpack(vm: &mut Vm) -> NativeResult {
     let arguments = vm.arg_count();
     while let Some(Field { kind, size, gap }) = next_field(vm, &mut layout, data.len() - rest.len())? {
         let bytes = &take(vm, &mut rest, gap + size)?[gap..];
-        let integer = layout.read_integer(&bytes[..size.min(MAX_INTEGER_BYTES)], kind == Kind::Signed);
-        let too_large = |vm: &mut Vm| vm.error(format_args!("{size}-byte integer does not fit into Lua Integer"));
-        let value: Value = match (kind, integer) {
-            (Kind::Padding, _) => continue,
-            (Kind::FixedString, _) => vm.string(bytes)?.into(),
-            (Kind::TerminatedString, _) => {
+        let value: Value = match kind {
+            Kind::Padding => continue,
+            Kind::Signed => read_integer(vm, &layout, bytes, true)?.into(),
+            Kind::Unsigned => read_integer(vm, &layout, bytes, false)?.into(),
+            Kind::Float => f64::from(f32::from_bits(read_integer(vm, &layout, bytes, false)? as u32)).into(),
+            Kind::Double => f64::from_bits(read_integer(vm, &layout, bytes, false)? as u64).into(),
+            Kind::FixedString => vm.string(bytes)?.into(),
+            Kind::TerminatedString => {
                 let length =
                     memchr::memchr(0, rest).ok_or_else(|| vm.arg_error(2, "unfinished string for format 'z'"))?;
                 let text = take(vm, &mut rest, length + 1)?;
                 vm.string(&text[..length])?.into()
             }
-            (_, None) => return Err(too_large(vm)),
-            (Kind::Signed | Kind::Unsigned, Some(integer)) => integer.into(),
-            (Kind::Float, Some(bits)) => f64::from(f32::from_bits(bits as u32)).into(),
-            (Kind::Double, Some(bits)) => f64::from_bits(bits as u64).into(),
-            (Kind::CountedString, Some(length)) => {
+            Kind::CountedString => {
+                let length = read_integer(vm, &layout, bytes, false)?;
                 let text = take(vm, &mut rest, length as usize)?;
                 vm.string(text)?.into()
             }
@@ -114,6 +113,13 @@ pub(super) fn unpack(vm: &mut Vm) -> NativeResult {
     }
     vm.push((data.len() - rest.len() + 1) as i64);
     Ok(Return::values(vm.arg_count() - arguments))
+}
+
+#[inline(always)]
+fn read_integer(vm: &mut Vm, layout: &Layout, bytes: &[u8], signed: bool) -> Result<i64, Raised> {
+    let size = bytes.len();
+    let too_large = move || vm.error(format_args!("{size}-byte integer does not fit into Lua Integer"));
+    layout.read_integer(bytes, signed).ok_or_else(too_large)
 }
 
 #[inline(always)]
