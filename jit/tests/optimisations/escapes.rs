@@ -191,3 +191,10 @@ fn an_object_that_is_stored_is_allocated_each_time() {
     assert_eq!(count, "100001");
     assert!(growth > 4096.0, "the heap grew by only {growth} KB");
 }
+
+#[test]
+fn joins_the_constant_stores_of_a_new_table() {
+    let mut f = compile("function f(x) return { x, x } end", "f(1)");
+    f.ir().has_exactly(1, "store shape").has_exactly(2, "store array");
+    assert_eq!(f.eval("#f(7), f(8)[2], getmetatable(f(9))"), "2 8 nil");
+}

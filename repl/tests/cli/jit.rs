@@ -84,3 +84,28 @@ fn the_perf_map_names_compiled_code() {
     assert!([start, size].iter().all(|hex| u64::from_str_radix(hex, 16).is_ok_and(|number| number > 0)), "{map}");
     assert_eq!(name, "area area.lua:1");
 }
+
+/// What is compiled under the default settings, each as the log names it.
+fn compiled_by(script: &str) -> Vec<String> {
+    let run = Sandbox::new().with_file("s.lua", script).mihir(&["--jit-log", "s.lua"]).assert().success();
+    let compiles = text(&run.get_output().stderr).lines().filter_map(|line| line.strip_prefix("jit: compile s.lua:"));
+    compiles.map(|line| line.split_once(": ").unwrap().0.to_owned()).collect()
+}
+
+#[test]
+fn a_loop_that_will_soon_end_is_not_compiled() {
+    const LOOP: [&str; 1] = ["0 (loop at line 1)"];
+    assert!(compiled_by("local s = 0 for i = 1, 5000 do s = s + i end").is_empty());
+    assert!(compiled_by("local s = 0 for j = 1, 2 do for i = 2500, 1, -1 do s = s + i end end").is_empty());
+    assert_eq!(compiled_by("local s = 0 for i = 1, 500000 do s = s + i end"), LOOP);
+    assert_eq!(compiled_by("local s = 0 for j = 1, 200 do for i = 1, 2500 do s = s + i end end")[..1], LOOP);
+    assert_eq!(compiled_by("local s = 0 while s < 500000 do s = s + 1 end"), LOOP);
+}
+
+#[test]
+fn a_function_is_not_compiled_while_it_mostly_fails() {
+    let calls = "local function f(x) return x + 1 end\nfor i = 1, 4000 do pcall(f, i % 2 == 0 and i or nil) end\n";
+    assert!(!compiled_by(calls).contains(&"1".into()));
+    let then_sound = format!("{calls}string.gsub(('1'):rep(20000), '.', f)");
+    assert!(compiled_by(&then_sound).contains(&"1".into()));
+}

@@ -45,9 +45,9 @@ impl Vm {
     /// for as long as compiling takes, it has to prove that.
     pub(super) fn trips_to_repay(&self, proto: Proto, back_edge: Pc, header: Pc) -> u32 {
         let budget = u64::from(self.first_loop_budget());
-        // In interpreted instructions. The square lets a test with a low threshold compile short loops too.
-        let compile_cost = budget * budget / 20;
-        let body = u64::from(back_edge.0 - header.0 + 1);
+        // On the scale of `cost_of`. The square lets a test with a low threshold compile short loops too.
+        let compile_cost = budget * budget / 25;
+        let body: u64 = proto.function().code[header.index()..=back_edge.index()].iter().map(cost_of).sum();
         let is_short = |iterations: u64| iterations.saturating_mul(body) < compile_cost;
         let may_be_short =
             proto.interpreted_calls() <= 1 && self.iterations(proto, back_edge, header).is_some_and(is_short);
@@ -71,5 +71,13 @@ impl Vm {
         let Instr::ForLoop { base, .. } = back_edge else { return None };
         let [index, last, step] = [0, 1, 2].map(|offset| self.loop_entry_register(base.plus(offset)).as_number());
         Some(((last?.to_float() - index?.to_float()) / step?.to_float()) as u64)
+    }
+}
+
+/// About what compiling saves each time, where a simple instruction is 1.
+fn cost_of(instr: &Instr) -> u64 {
+    match instr {
+        Instr::Call { .. } | Instr::NewTable { .. } | Instr::Closure { .. } => 10,
+        _ => 1,
     }
 }
