@@ -40,11 +40,7 @@ impl Builder<'_> {
         }
         let is_worth_a_check = |this: &mut Self, seen: &Callee| match *seen {
             Callee::Lua(proto) => this.may_inline(proto, &args) || proto == this.request.proto,
-            // These stay calls.
-            Callee::Native(native) => !matches!(
-                native.intrinsic(),
-                None | Some(Intrinsic::Resume | Intrinsic::ResumeWrapped | Intrinsic::Yield | Intrinsic::Write)
-            ),
+            Callee::Native(native) => !native.stays_a_call(),
         };
         let worthwhile: Vec<_> =
             seen.iter().copied().filter(|seen| !is_known && is_worth_a_check(self, seen)).collect();

@@ -79,11 +79,13 @@ impl Vm {
         Some(self.read_saved(self.thread, catcher.callee, site.entry_at(xpcall.base as i16)?))
     }
 
+    #[inline(always)]
     fn find_catcher(&self) -> Catcher {
         let state = self.thread.state();
         let catchable = self.error.kind != ErrorKind::Termination;
         let (mut tasks, mut passed) = (state.tasks.iter().rev(), 0);
-        for callee in self.raw_frames(self.thread) {
+        let mut callee = self.top_frame(self.thread);
+        loop {
             if let RawKind::Compiled { site, .. } = callee.kind
                 && let Some(inlined) = site.frames.iter().rposition(|frame| catchable && frame.position.is_none())
             {
@@ -98,27 +100,27 @@ impl Vm {
             // SAFETY: a handler is among the values of the catcher's frame.
             let handler_at =
                 |distance, position: usize| unsafe { Value::load(caller_base(distance).add(position - 1)) };
-            let handler = match callee.link().target() {
-                Target::Protected(distance) if catchable => (distance == 2).then(|| handler_at(distance, 1)),
+            let caught_with = match callee.link().target() {
+                Target::Protected(distance) if catchable => Some((distance == 2).then(|| handler_at(distance, 1))),
                 Target::Protected(_) => {
                     passed += 1;
-                    continue;
+ None
                 }
                 Target::Task(distance) => {
                     let task = tasks
                         .find(|task| state.slot_at(task.base) == caller_base(distance))
                         .expect("the frame has a task");
-                    match task.wait.filter(|wait| wait.protected && (catchable || wait.catches_termination)) {
-                        Some(wait) => wait.handler.map(|position| handler_at(distance, position.get() as usize)),
-                        None => continue,
-                    }
+                    let wait = task.wait.filter(|wait| wait.protected && (catchable || wait.catches_termination));
+                    wait.map(|wait| wait.handler.map(|position| handler_at(distance, position.get() as usize)))
                 }
-                Target::Bottom(_) => None,
-                _ => continue,
+                Target::Bottom(_) => Some(None),
+                _ => None,
             };
-            return Catcher { callee, inlined: None, handler, passed };
+            if let Some(handler) = caught_with {
+                return Catcher { callee, inlined: None, handler, passed };
+            }
+            callee = callee.caller(&self.code).expect("every stack has a bottom frame");
         }
-        unreachable!("every stack has a bottom frame")
     }
 
     /// Drops the frames above the catcher, and puts an empty one in their place. Returns their variables that are to be

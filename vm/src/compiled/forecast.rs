@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::bytecode::{Flow, Instr, Pc};
-use crate::{Proto, Vm};
+use crate::{Callee, Proto, Vm};
 
 /// Counts what a compiled frame would have to be rebuilt for: a failed operation, a hook, a look at its locals.
 #[derive(Default)]
@@ -28,6 +28,16 @@ impl Proto {
         self.interpreted_calls().saturating_add(self.disruptions().iterations.get())
     }
 
+    /// About what compiling saves each time that an instruction runs, where a simple one is 1.
+    fn gain_at(self, pc: Pc) -> u64 {
+        let stays_a_call = |callee: &Callee| matches!(callee, Callee::Native(native) if native.stays_a_call());
+        match self.function().code[pc.index()] {
+            Instr::Call { .. } if self.callees_seen(pc).is_some_and(|seen| seen.iter().all(stays_a_call)) => 1,
+            Instr::Call { .. } | Instr::NewTable { .. } | Instr::Closure { .. } => 10,
+            _ => 1,
+        }
+    }
+
     /// Compiled code counts no runs, so the count is kept to what a little more interpreting can outweigh.
     pub(crate) fn note_disruption(self) {
         let most = self.interpreted_runs().max(u16::MAX.into());
@@ -45,39 +55,27 @@ impl Vm {
     /// for as long as compiling takes, it has to prove that.
     pub(super) fn trips_to_repay(&self, proto: Proto, back_edge: Pc, header: Pc) -> u32 {
         let budget = u64::from(self.first_loop_budget());
-        // On the scale of `cost_of`. The square lets a test with a low threshold compile short loops too.
+        // On the scale of `gain_at`. The square lets a test with a low threshold compile short loops too.
         let compile_cost = budget * budget / 25;
-        let body: u64 = proto.function().code[header.index()..=back_edge.index()].iter().map(cost_of).sum();
-        let is_short = |iterations: u64| iterations.saturating_mul(body) < compile_cost;
-        let may_be_short =
-            proto.interpreted_calls() <= 1 && self.iterations(proto, back_edge, header).is_some_and(is_short);
-        if may_be_short { (compile_cost / body / budget) as u32 } else { 0 }
+        let body: u64 = (header.0..=back_edge.0).map(|pc| proto.gain_at(Pc(pc))).sum();
+        let is_promised = || self.iterations(proto, back_edge, header).saturating_mul(body) >= compile_cost;
+        if proto.interpreted_calls() > 1 || is_promised() { 0 } else { (compile_cost / body / budget) as u32 }
     }
 
-    /// How often a loop that has just used up its budget is sure to run; `None` inside a loop whose end is unknown.
-    fn iterations(&self, proto: Proto, back_edge: Pc, header: Pc) -> Option<u64> {
+    /// How often a loop that has just used up its budget will run, going by its bounds and those of the loops around it.
+    fn iterations(&self, proto: Proto, back_edge: Pc, header: Pc) -> u64 {
         let code = &proto.function().code;
-        let own = u64::from(self.first_loop_budget())
-            .saturating_add(self.iterations_left(code[back_edge.index()]).unwrap_or(0));
+        let left = |instr| self.iterations_left(instr).unwrap_or(0);
+        let own = left(code[back_edge.index()]).saturating_add(self.first_loop_budget().into());
         let later = (0..).map(Pc).zip(code).skip(back_edge.index() + 1);
         later
-            .filter(|&(pc, instr)| matches!(instr.flow(pc), Flow::Goto(to) | Flow::Branch(to) if to <= header))
-            .try_fold(own, |total, (_, &outer)| {
-                Some(total.saturating_mul(self.iterations_left(outer)?.saturating_add(1)))
-            })
+            .filter(|&(pc, instr)| matches!(instr.flow(pc), Flow::Branch(target) if target <= header))
+            .fold(own, |total, (_, &outer)| total.saturating_mul(left(outer).saturating_add(1)))
     }
 
     fn iterations_left(&self, back_edge: Instr) -> Option<u64> {
         let Instr::ForLoop { base, .. } = back_edge else { return None };
         let [index, last, step] = [0, 1, 2].map(|offset| self.loop_entry_register(base.plus(offset)).as_number());
         Some(((last?.to_float() - index?.to_float()) / step?.to_float()) as u64)
-    }
-}
-
-/// About what compiling saves each time, where a simple instruction is 1.
-fn cost_of(instr: &Instr) -> u64 {
-    match instr {
-        Instr::Call { .. } | Instr::NewTable { .. } | Instr::Closure { .. } => 10,
-        _ => 1,
     }
 }

@@ -15,7 +15,7 @@ use crate::{Thread, Value, Vm};
 /// goes through all feedback.
 const MIN_CYCLE_BYTES: usize = 1536 << 10;
 /// A short run does better to collect than to touch new pages, so that least starts here and rises with each cycle.
-pub(super) const FIRST_CYCLE_BYTES: usize = 256 << 10;
+pub(super) const FIRST_CYCLE_BYTES: usize = MIN_CYCLE_BYTES / 8;
 const CYCLE_BYTES_STEP: usize = 64 << 10;
 
 const MAX_STEADY_EXTRA_BYTES: usize = 32 << 20;
@@ -285,11 +285,11 @@ impl Arena {
         };
         vm.heap.live_bytes = vm.heap.bytes;
         vm.gc.step_credit = 0;
-        vm.gc.min_cycle_bytes = MIN_CYCLE_BYTES.min(vm.gc.min_cycle_bytes + CYCLE_BYTES_STEP);
         vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(MIN_CYCLE_BYTES));
         vm.heap.update_limit();
         vm.strings.after_sweep();
         vm.pace();
+        vm.gc.min_cycle_bytes = MIN_CYCLE_BYTES.min(vm.gc.min_cycle_bytes + CYCLE_BYTES_STEP);
     }
 
     /// Marks until no ephemeron with a live key has an unmarked value.

@@ -118,6 +118,12 @@ impl Native {
         self.data().intrinsic
     }
 
+    /// Whether compiled code calls it just as the interpreter does.
+    pub fn stays_a_call(self) -> bool {
+        use Intrinsic::{Resume, ResumeWrapped, Write, Yield};
+        matches!(self.intrinsic(), None | Some(Resume | ResumeWrapped | Yield | Write))
+    }
+
     /// The number given to [`Vm::new_closure_with_token`].
     pub fn token(self) -> usize {
         self.data().token
