@@ -1,4 +1,4 @@
-//! Predecessors, dominators and loops.
+//! Predecessors and loops.
 
 use std::ops::Range;
 
@@ -20,8 +20,6 @@ pub struct Cfg {
     /// Outer loops come before the loops that they hold.
     pub loops: Vec<Loop>,
     pub innermost_loop: Vec<Option<usize>>,
-    /// Each block's span in a preorder numbering of the dominator tree.
-    dominated: Vec<Range<u32>>,
 }
 
 impl Cfg {
@@ -33,15 +31,8 @@ impl Cfg {
             position[block.index()] = index;
             function.successors(block).iter().for_each(|successor| predecessors[successor.index()].push(block));
         }
-        let mut cfg = Self {
-            predecessors,
-            position,
-            loops: Vec::new(),
-            innermost_loop: vec![None; count],
-            dominated: vec![0..0; count],
-        };
+        let mut cfg = Self { predecessors, position, loops: Vec::new(), innermost_loop: vec![None; count] };
         cfg.find_loops(&function.order);
-        cfg.find_dominators(&function.order);
         cfg
     }
 
@@ -64,38 +55,6 @@ impl Cfg {
             }
             self.innermost_loop[block.index()] = current;
         }
-    }
-
-    /// Loops have one entry, so back edges change nothing and one pass is enough.
-    fn find_dominators(&mut self, order: &[BlockId]) {
-        let mut parent = vec![0; order.len()];
-        for (index, &block) in order.iter().enumerate().skip(1) {
-            let forward = self.predecessors[block.index()]
-                .iter()
-                .map(|from| self.position[from.index()])
-                .filter(|&from| from < index);
-            let common = forward.reduce(|mut a, mut b| {
-                while a != b {
-                    if a > b { a = parent[a] } else { b = parent[b] }
-                }
-                a
-            });
-            parent[index] = common.unwrap_or(0);
-        }
-        let mut size = vec![1; order.len()];
-        (1..order.len()).rev().for_each(|index| size[parent[index]] += size[index]);
-        let mut next_child = vec![1; order.len()];
-        self.dominated[order[0].index()] = 0..size[0];
-        for index in 1..order.len() {
-            let start = next_child[parent[index]];
-            next_child[parent[index]] += size[index];
-            next_child[index] = start + 1;
-            self.dominated[order[index].index()] = start..start + size[index];
-        }
-    }
-
-    pub fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
-        self.dominated[dominator.index()].contains(&self.dominated[block.index()].start)
     }
 
     /// The loop of which `block` is the header.

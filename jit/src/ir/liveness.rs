@@ -1,6 +1,6 @@
 //! Backward dataflow over sets of values.
 
-use super::{BlockId, Cfg, Function, Val};
+use super::{Args, BlockId, Cfg, Function, Op, Val};
 
 /// A set of values that can be emptied and listed quickly.
 pub struct ValueSet {
@@ -69,12 +69,10 @@ impl Liveness {
                 }
                 header => Some(header),
             });
-            if let Some(header) = around {
-                live.extend(liveness.live_in(block));
-                live.extend(liveness.live_in(header));
-                liveness.0[block.index()] = live.drain().collect();
-            }
             liveness.0[block.index()].sort_unstable();
+            if let Some(header) = around {
+                liveness.0[block.index()] = union(liveness.live_in(block), liveness.live_in(header));
+            }
         }
         liveness
     }
@@ -87,4 +85,31 @@ impl Liveness {
     pub fn add_live_out(&self, function: &Function, block: BlockId, live: &mut ValueSet) {
         function.successors(block).iter().for_each(|&next| live.extend(self.live_in(next)));
     }
+
+    /// Those values, in order, with the arguments of a jump.
+    pub fn passed_on(&self, function: &Function, block: BlockId) -> Vec<Val> {
+        let terminator = function.terminator(block);
+        match terminator.op {
+            Op::Jump(target) => {
+                let mut args: Args = terminator.args.iter().copied().filter(|arg| arg.is_inst()).collect();
+                args.sort_unstable();
+                args.dedup();
+                union(self.live_in(target), &args)
+            }
+            Op::Branch(_, taken, other) => union(self.live_in(taken), self.live_in(other)),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Of two sets that are in order.
+fn union(mut left: &[Val], mut right: &[Val]) -> Vec<Val> {
+    let mut all = Vec::with_capacity(left.len() + right.len());
+    while let ([a, ..], [b, ..]) = (left, right) {
+        all.push(*a.min(b));
+        (left, right) = (&left[usize::from(a <= b)..], &right[usize::from(b <= a)..]);
+    }
+    all.extend_from_slice(left);
+    all.extend_from_slice(right);
+    all
 }

@@ -5,6 +5,7 @@
 //! from a branch leads to a block with another predecessor.
 
 mod cfg;
+mod dominators;
 mod effects;
 mod fold;
 mod liveness;
@@ -18,6 +19,7 @@ pub mod verify_tests;
 use std::ops::{Index, IndexMut};
 
 pub use cfg::{Cfg, Loop};
+pub use dominators::Dominators;
 pub use effects::{Effects, Heaps};
 use hashbrown::HashMap;
 pub use liveness::{Liveness, ValueSet};

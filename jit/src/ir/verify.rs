@@ -7,7 +7,7 @@
 //! - exactly the operations that can leave or call have a frame state;
 //! - `ResultTag` directly follows what it belongs to.
 
-use super::{BlockId, Cfg, Function, Op, Repr, Test, Val, Width};
+use super::{BlockId, Cfg, Dominators, Function, Op, Repr, Test, Val, Width};
 
 pub fn verify(function: &Function) -> Result<(), String> {
     let mut defined_at = vec![None; function.insts.len()];
@@ -26,14 +26,15 @@ pub fn verify(function: &Function) -> Result<(), String> {
         }
     }
     let cfg = Cfg::new(function);
+    let dominators = Dominators::new(function, &cfg);
     for &block in &function.order {
-        check_edges(function, &cfg, block).map_err(|problem| format!("{block:?}: {problem}"))?;
+        check_edges(function, &cfg, &dominators, block).map_err(|problem| format!("{block:?}: {problem}"))?;
         for (index, &val) in function[block].insts.iter().enumerate() {
             let is_available = |operand: &Val| match operand.is_inst().then(|| defined_at[operand.index()]) {
                 None => !operand.is_object(),
                 Some(None) => false,
                 Some(Some((home, at))) if home == block => at < function[block].params.len() + index,
-                Some(Some((home, _))) => cfg.dominates(home, block),
+                Some(Some((home, _))) => dominators.dominates(home, block),
             };
             let fail = |problem| Err(format!("{block:?}, {val:?} ({:?}): {problem}", function[val].op));
             if !function[val].args.iter().chain(function.state_values(val)).all(is_available) {
@@ -46,13 +47,13 @@ pub fn verify(function: &Function) -> Result<(), String> {
     Ok(())
 }
 
-fn check_edges(function: &Function, cfg: &Cfg, block: BlockId) -> Result<(), &'static str> {
+fn check_edges(function: &Function, cfg: &Cfg, dominators: &Dominators, block: BlockId) -> Result<(), &'static str> {
     let terminator = function.terminator(block);
     for target in function.successors(block) {
         if cfg.position[target.index()] == usize::MAX {
             return Err("leads to a block that is not in use");
         }
-        if cfg.is_back_edge(block, target) && !cfg.dominates(target, block) {
+        if cfg.is_back_edge(block, target) && !dominators.dominates(target, block) {
             return Err("goes back into the middle of a loop");
         }
         let reprs = |values: &[Val]| values.iter().map(|&val| function.repr(val)).collect::<Vec<_>>();

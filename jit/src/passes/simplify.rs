@@ -10,7 +10,9 @@ pub fn simplify_flow(function: &mut Function) {
     let cfg = Cfg::new(function);
     remove_needless_params(function, &cfg);
     join_runs(function, &cfg);
-    gather_loops(function);
+    if !cfg.loops.is_empty() {
+        gather_loops(function);
+    }
 }
 
 fn drop_unreachable(function: &mut Function) {

@@ -16,11 +16,15 @@ impl Allocator<'_> {
     pub(super) fn choose_entry(&mut self, block: BlockId) -> Assignment {
         let (cfg, captured) = (&self.lowered.cfg, self.lowered.captured.live_in(block));
         let sources = cfg.predecessors[block.index()].iter().copied().filter(|&from| !cfg.is_back_edge(from, block));
-        let in_registers = |from: &BlockId| self.exits[from.index()].iter().filter(|home| home.reg.is_some()).count();
-        let Some(model) = sources.clone().max_by_key(|from| (!self.function[*from].is_rare, in_registers(from))) else {
+        let in_registers = |from: BlockId| self.exits[from.index()].iter().filter(|home| home.reg.is_some()).count();
+        let merit = |from: BlockId| (!self.function[from].is_rare, in_registers(from));
+        let Some(model) = sources.clone().reduce(|best, from| if merit(from) >= merit(best) { from } else { best })
+        else {
             return Assignment::new();
         };
-        let is_captured = |home: &Home| captured.binary_search(&home.val).is_ok();
+        // Both are in order, and the one has all of the other.
+        let mut wanted = captured.iter().peekable();
+        let is_captured = |home: &Home| wanted.next_if_eq(&&home.val).is_some();
         let mut entry = Assignment::with_capacity(captured.len() + self.function[block].params.len());
         entry.extend(self.exits[model.index()].iter().copied().filter(is_captured));
         for from in sources.filter(|&from| from != model) {
@@ -104,12 +108,16 @@ impl Allocator<'_> {
         let jumps = function.order.iter().filter_map(|&block| {
             if let Op::Jump(target) = function.terminator(block).op { Some((block, target)) } else { None }
         });
+        let mut homes = vec![None; function.insts.len()];
         for (block, target) in jumps {
+            self.exits[block.index()].iter().for_each(|&home| homes[home.val.index()] = Some(home));
             let mut copies = Vec::new();
             for &wanted in &self.allocation.blocks[target.index()].entry {
-                let param = function[target].params.iter().position(|&param| param == wanted.val);
+                let is_param = self.uses.defined_in[wanted.val.index()] == target;
+                let param =
+                    is_param.then(|| function[target].params.iter().position(|&param| param == wanted.val)).flatten();
                 let source = param.map_or(wanted.val, |index| function.terminator(block).args[index]);
-                let actual = find(&self.exits[block.index()], source);
+                let actual = source.is_inst().then(|| homes[source.index()]).flatten();
                 let from = actual
                     .map_or(Loc::Const(source), |home| home.reg.map_or(Loc::Slot(source.index() as u32), Loc::Reg));
                 let is_stored = param.is_none()

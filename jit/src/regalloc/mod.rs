@@ -19,7 +19,7 @@ pub use print::describe;
 use smallvec::SmallVec;
 use uses::Uses;
 
-use crate::ir::{BlockId, Function, Op, Repr, Val, ValueSet};
+use crate::ir::{BlockId, Function, Op, Repr, Val};
 use crate::lower::Continuations;
 use crate::x64::{self, Operand, Reg};
 
@@ -93,6 +93,8 @@ struct Allocator<'a> {
     is_spilled_at_definition: Vec<bool>,
     /// The register that each value last had, or that it should get.
     hints: Vec<Option<Reg>>,
+    /// The latest block in which each value has been found to be needed.
+    needed_in: Vec<Option<BlockId>>,
     block: BlockId,
     position: u32,
     steps: Vec<Step>,
@@ -116,12 +118,12 @@ pub fn allocate(function: &Function, lowered: &Continuations) -> Allocation {
         is_in_slot: vec![false; count],
         is_spilled_at_definition: vec![false; count],
         hints: vec![None; count],
+        needed_in: vec![None; count],
         block: BlockId::ENTRY,
         position: 0,
         steps: Vec::new(),
     };
-    let mut live = ValueSet::new(function);
-    function.order.iter().for_each(|&block| allocator.allocate_block(block, &mut live));
+    function.order.iter().for_each(|&block| allocator.allocate_block(block));
     allocator.connect_edges();
     allocator.spill_at_definitions();
     slots::assign(function, lowered, &allocator.uses, &mut allocator.allocation);
@@ -129,7 +131,7 @@ pub fn allocate(function: &Function, lowered: &Continuations) -> Allocation {
 }
 
 impl Allocator<'_> {
-    fn allocate_block(&mut self, block: BlockId, live: &mut ValueSet) {
+    fn allocate_block(&mut self, block: BlockId) {
         let function = self.function;
         (self.block, self.position) = (block, self.uses.block_start[block.index()]);
         let entry = self.choose_entry(block);
@@ -139,21 +141,18 @@ impl Allocator<'_> {
         let insts = &function[block].insts;
         let (mut dying, mut starts) = (SmallVec::<[Val; 64]>::new(), SmallVec::<[_; 32]>::with_capacity(insts.len()));
         self.steps.reserve(insts.len() + insts.len() / 2);
-        self.lowered.captured.add_live_out(function, block, live);
+        let passed_on = self.lowered.captured.passed_on(function, block);
+        passed_on.iter().for_each(|val| self.needed_in[val.index()] = Some(block));
         for &val in insts.iter().rev() {
-            starts.push((dying.len(), !live.remove(val)));
-            let is_jump = matches!(function[val].op, Op::Jump(_));
-            dying.extend(
-                function[val]
-                    .args
-                    .iter()
-                    .chain(function.state_values(val))
-                    .copied()
-                    .filter(|&used| live.insert(used) && !is_jump),
-            );
+            starts.push((dying.len(), self.needed_in[val.index()] != Some(block)));
+            let used = function[val].args.iter().chain(function.state_values(val)).filter(|used| used.is_inst());
+            dying.extend(used.copied().filter(|used| self.needed_in[used.index()].replace(block) != Some(block)));
         }
-        entry.iter().filter(|home| !live.remove(home.val)).for_each(|home| self.release(home.val));
-        drop(live.drain());
+        for home in entry.iter().filter(|home| home.reg.is_some()) {
+            if self.needed_in[home.val.index()] != Some(block) {
+                self.release(home.val);
+            }
+        }
 
         for &val in insts {
             let (start, is_unused) = starts.pop().expect("one for each instruction");
@@ -164,10 +163,7 @@ impl Allocator<'_> {
                 self.release(val);
             }
         }
-        self.lowered.captured.add_live_out(function, block, live);
-        live.extend(&function.terminator(block).args);
-        self.exits[block.index()] = live.drain().map(|val| self.home(val)).collect();
-        self.exits[block.index()].sort_unstable_by_key(|home| home.val);
+        self.exits[block.index()] = passed_on.into_iter().map(|val| self.home(val)).collect();
         self.allocation.blocks[block.index()] =
             AllocatedBlock { entry, steps: std::mem::take(&mut self.steps), copies: Vec::new() };
     }

@@ -104,7 +104,7 @@ impl Vm {
                 Target::Protected(distance) if catchable => Some((distance == 2).then(|| handler_at(distance, 1))),
                 Target::Protected(_) => {
                     passed += 1;
- None
+                    None
                 }
                 Target::Task(distance) => {
                     let task = tasks

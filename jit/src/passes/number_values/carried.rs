@@ -72,7 +72,7 @@ impl Numbering {
             operands.iter().map(|&operand| self.on_edge(function, header, from, operand)).collect::<Option<Args>>()?;
         function.fold(&mut op, &mut operands).or_else(|| {
             let earlier = self.computed.get(&(op, operands))?;
-            earlier.iter().find(|&&(home, _)| self.cfg.dominates(home, from)).map(|&(_, same)| same)
+            earlier.iter().find(|&&(home, _)| self.dominators.dominates(home, from)).map(|&(_, same)| same)
         })
     }
 }

@@ -11,7 +11,9 @@ mod carried;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use crate::ir::{Args, Base, BlockId, Cfg, Cond, Function, Heaps, Hold, Op, Place, Replacements, Test, Val, Width};
+use crate::ir::{
+    Args, Base, BlockId, Cfg, Cond, Dominators, Function, Heaps, Hold, Op, Place, Replacements, Test, Val, Width,
+};
 
 /// Older facts about memory are forgotten, which keeps the pass linear.
 const MAX_FACTS: usize = 96;
@@ -108,6 +110,7 @@ type PerBlock<T> = SmallVec<[(BlockId, T); 2]>;
 
 struct Numbering {
     cfg: Cfg,
+    dominators: Dominators,
     replacements: Replacements,
     computed: HashMap<(Op, Args), PerBlock<Val>>,
     decided: HashMap<(Test, Val, Val), PerBlock<bool>>,
@@ -123,8 +126,10 @@ struct Numbering {
 }
 
 pub fn number_values(function: &mut Function) {
+    let cfg = Cfg::new(function);
     let mut numbering = Numbering {
-        cfg: Cfg::new(function),
+        dominators: Dominators::new(function, &cfg),
+        cfg,
         replacements: Replacements::new(function),
         computed: HashMap::with_capacity(function.insts.len() / 4),
         decided: HashMap::with_capacity(function.insts.len() / 4),
@@ -286,7 +291,8 @@ impl Numbering {
             return known;
         }
         let earlier = self.computed.entry((op, args.clone())).or_default();
-        let known = earlier.iter().rev().find(|&&(home, _)| self.cfg.dominates(home, block)).map(|&(_, same)| same);
+        let known =
+            earlier.iter().rev().find(|&&(home, _)| self.dominators.dominates(home, block)).map(|&(_, same)| same);
         if known.is_none() {
             earlier.push((block, val));
         }
@@ -310,7 +316,7 @@ impl Numbering {
             earlier
                 .iter()
                 .rev()
-                .find(|&&(home, _)| self.cfg.dominates(home, block))
+                .find(|&&(home, _)| self.dominators.dominates(home, block))
                 .map(|&(_, holds)| holds == cond.expect)
         })
     }
