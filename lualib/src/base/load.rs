@@ -3,6 +3,7 @@
 use mihir_vm::bytes::clip;
 use mihir_vm::{Closure, NativeResult, Raised, Return, Task, Value, Vm, bytecode, compiler};
 
+use super::chunk_cache;
 use crate::source_file::{SourceFile, is_binary};
 use crate::support::{is_text, opt_bytes};
 
@@ -44,10 +45,12 @@ pub fn load_chunk_as(
         Err([b"attempt to load a ", kind, b" chunk (mode is '", clip(mode), b"')"].concat())
     } else if is_binary(chunk) && vm.extension::<RefusesBinary>().0 {
         Err(b"attempt to load a binary chunk (mode is 't')".to_vec())
-    } else if is_binary(chunk) {
-        bytecode::undump_within(chunk, name, vm.memory_room()).map_err(|error| error.message)
     } else {
-        compiler::compile_within(chunk, name, vm.memory_room()).map_err(|error| error.message)
+        let room = vm.memory_room();
+        chunk_cache::find_or_make(chunk, name, || match is_binary(chunk) {
+            true => bytecode::undump_within(chunk, name, room).map_err(|error| error.message),
+            false => compiler::compile_within(chunk, name, room).map_err(|error| error.message),
+        })
     };
     let function = function.map_err(|message| vm.raise_message(message))?;
     vm.load(function, environment.unwrap_or(vm.globals().into()))

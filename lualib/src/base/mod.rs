@@ -1,6 +1,7 @@
 //! The basic library: the functions that are globals themselves.
 
 mod access;
+mod chunk_cache;
 mod collector;
 mod load;
 mod text;

@@ -2,6 +2,7 @@
 
 use mihir_vm::{Event, NativeResult, Raised, Return, Value, Vm, number};
 
+use crate::io::CFile;
 use crate::stdio::{deliver_line, write_stderr, write_stdout};
 
 pub(super) fn to_string(vm: &mut Vm) -> NativeResult {
@@ -45,8 +46,10 @@ fn parse_in_base(text: &[u8], base: u32) -> Option<i64> {
 pub(super) fn print(vm: &mut Vm) -> NativeResult {
     let count = vm.arg_count();
     if vm.args().iter().all(|&value| vm.metamethod(value, Event::ToString).is_nil()) {
-        (1..=count).try_for_each(|position| write_field(vm, position, vm.arg(position)))?;
-        return end_line();
+        return CFile::stdout().while_locked(|| {
+            (1..=count).try_for_each(|position| write_field(vm, position, vm.arg(position)))?;
+            end_line()
+        });
     }
     vm.suspend(async move |mut task| {
         for position in 1..=count {

@@ -108,6 +108,7 @@ impl CFile {
     }
 
     /// Keeps other threads off the stream while `action` runs. They share the standard ones, and can flush any.
+    /// Locking it again meanwhile needs no atomic operation, so one lock round several writes makes them quicker.
     #[inline(always)]
     pub fn while_locked<T>(self, action: impl FnOnce() -> T) -> T {
         let is_shared = may_have_threads();

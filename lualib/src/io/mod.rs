@@ -170,12 +170,14 @@ fn write_default(vm: &mut Vm) -> NativeResult {
 }
 
 fn write_arguments(vm: &mut Vm, handle: Value, file: CFile, first: usize) -> NativeResult {
-    for position in first..=vm.arg_count() {
-        if let Err(error) = write_argument(vm, file, position)? {
-            return ret_failure(vm, &error, None);
+    file.while_locked(|| {
+        for position in first..=vm.arg_count() {
+            if let Err(error) = write_argument(vm, file, position)? {
+                return ret_failure(vm, &error, None);
+            }
         }
-    }
-    vm.ret(handle)
+        vm.ret(handle)
+    })
 }
 
 #[inline(always)]

@@ -44,7 +44,7 @@ impl Date {
 
     /// Expands the `strftime` conversions of C99. On meeting another, returns the format from just after its `%`.
     pub fn format<'a>(&self, mut format: &'a [u8]) -> Result<Vec<u8>, &'a [u8]> {
-        let mut text = Vec::new();
+        let mut text = Vec::with_capacity(2 * format.len());
         while let Some(percent) = memchr::memchr(b'%', format) {
             text.extend_from_slice(&format[..percent]);
             let rest = &format[percent + 1..];
