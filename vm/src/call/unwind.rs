@@ -17,7 +17,7 @@ struct Catcher {
 
 impl Vm {
     #[inline(never)]
-    pub(super) fn unwind(&mut self) -> Step {
+    pub(crate) fn unwind(&mut self) -> Step {
         let catcher = self.find_catcher();
         if !self.error.handled
             && let Some(handler) = catcher.handler.or_else(|| self.inlined_handler(&catcher))

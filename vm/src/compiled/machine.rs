@@ -187,7 +187,11 @@ impl Vm {
 
     #[inline(never)]
     fn return_by_step(&mut self, result: NativeResult) -> Exit {
-        let step = self.after_native(result);
+        let step = match self.after_native(result) {
+            // Compiled code that catches it can then go on without a trip through the VM's loop.
+            Step::Raise if !self.is_nested => self.unwind(),
+            step => step,
+        };
         self.exit_for(step)
     }
 

@@ -1,5 +1,7 @@
 //! The compiled code that exists: finding it from a return address, invalidating it and freeing it.
 
+use std::cell::Cell;
+
 use hashbrown::HashMap;
 
 use super::{Compiled, Held, Jit, Request, Site, Stubs};
@@ -30,6 +32,8 @@ pub(crate) struct CodeStore {
     pub(super) stubs: Option<Stubs>,
     pub(super) all: HashMap<CodeId, Code>,
     by_return_address: HashMap<usize, *const Site>,
+    /// Recursion, and an error that is raised again and again, ask for the same one.
+    last_site: Cell<Option<&'static Site>>,
     /// The code being compiled, and whether what it has assumed so far still holds.
     pub(super) compiling: Option<(CodeId, bool)>,
     pub(super) issued_ids: u32,
@@ -44,8 +48,12 @@ pub(crate) struct CodeStore {
 impl CodeStore {
     /// The site lives as long as any frame returns to it.
     pub(crate) fn site(&self, return_address: usize) -> &'static Site {
-        // SAFETY: sites never move, and are unlisted before their code is freed.
-        unsafe { &*self.by_return_address[&return_address] }
+        self.last_site.get().filter(|site| site.return_address == return_address).unwrap_or_else(|| {
+            // SAFETY: sites never move, and are unlisted and forgotten when their code is freed.
+            let site = unsafe { &*self.by_return_address[&return_address] };
+            self.last_site.set(Some(site));
+            site
+        })
     }
 
     /// The valid code that has an instruction at `address`, and the calls that it stands for, outermost first.
@@ -148,6 +156,7 @@ impl Vm {
 impl<'gc> Marker<'_, Verdict<'gc>> {
     /// Invalidates the code that names something dead, and frees the invalid code that has no frames.
     pub(crate) fn purge_code(&mut self, verdict: Verdict) {
+        self.vm.code.last_site.set(None);
         let mut all = std::mem::take(&mut self.vm.code.all);
         all.retain(|_, code| {
             if code.is_valid && !self.keep_held(&code.compiled.held, verdict) {
