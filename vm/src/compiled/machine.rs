@@ -59,10 +59,9 @@ impl Vm {
         }
     }
 
-    /// Goes on at a return address, or at the entry of a loop.
+    /// Goes on at a return address, or at the entry of a loop. Frames of invalid code must have been marked.
     #[inline(always)]
     pub(super) fn resume_machine(&mut self, address: usize, count: u32) -> Step {
-        self.check_invalidations();
         // SAFETY: the frame is as the code at `address` expects.
         unsafe {
             let exit = (self.stubs().resume)(self, address, count.into());

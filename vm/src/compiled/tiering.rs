@@ -364,7 +364,11 @@ impl Vm {
         proto.set_loop_budget(pc, if code.is_some() { 1 } else { self.first_loop_budget() });
         let Some(code) = code.map(|code| &self.code.all[&code].compiled) else { return interpret };
         let (entry, end) = (code.linked_entry, self.base.wrapping_add(code.frame_slots as usize));
-        if self.poll.has_requests() || !self.try_ensure_stack(end) { interpret } else { self.resume_machine(entry, 0) }
+        if self.poll.has_requests() || !self.try_ensure_stack(end) {
+            return interpret;
+        }
+        self.check_invalidations();
+        self.resume_machine(entry, 0)
     }
 
     fn code_for_loop(&mut self, proto: Proto, back_edge: Pc, header: Pc) -> Option<CodeId> {

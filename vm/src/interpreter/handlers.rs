@@ -9,7 +9,7 @@ use super::feedback::{OperandSite, Seen, Site};
 use super::general::At;
 use crate::bytecode::{Instr, Reg, Rk};
 use crate::call::Step;
-use crate::stack::{Continuation, Link, Resume, Target};
+use crate::stack::{Continuation, Link, Resume, Target, copy_down};
 use crate::{Closure, Event, Operation, TagSet, Value, Vm};
 
 /// An instruction, decoded for calling its metamethod.
@@ -180,7 +180,7 @@ impl Vm {
         }
     }
 
-    /// As [`Vm::leave_frame`], for a link to something other than a call instruction.
+    /// As [`Vm::leave_frame`], for a link to something other than a call instruction. Compiled code goes on at once.
     ///
     /// # Safety
     /// There must be `count` values from `first`, in the frame, whose link is `link`.
@@ -189,7 +189,8 @@ impl Vm {
         // SAFETY: the caller's promise. Such a link has a continuation below it, which names an instruction.
         unsafe {
             if link.is_bare_address() {
-                self.leave_frame(first, count);
+                copy_down(first, self.base.sub(1), count as usize);
+                self.top = self.base.add(count as usize).sub(1);
                 return self.return_to_machine(link, link.0 as usize, count);
             }
             let Target::Continue(distance) = link.target() else { return self.leave_frame(first, count) };
