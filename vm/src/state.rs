@@ -6,7 +6,6 @@ use std::mem::offset_of;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
-use gc_arena::collect::Trace;
 use hashbrown::HashMap;
 
 use crate::call::{Builtins, Exchange, Step, Stop, Wait};
@@ -212,7 +211,7 @@ impl Vm {
         (self.warn)(piece, more);
     }
 
-    pub(crate) fn trace_roots<'gc>(marker: &mut Marker<impl Trace<'gc>>) {
+    pub(crate) fn trace_roots(marker: &mut Marker) {
         let (vm, permanent) = (&*marker.vm, marker.vm.permanent());
         let mut roots: Vec<Value> = vec![
             vm.thread.into(),

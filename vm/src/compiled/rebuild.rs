@@ -1,7 +1,5 @@
 //! Reading a compiled frame through its frame state: to trace it, to show it, and to rebuild interpreted frames.
 
-use gc_arena::collect::Trace;
-
 use super::{Parts, SavedFrame, Site, Source, Virtual};
 use crate::call::Step;
 use crate::heap::Marker;
@@ -268,7 +266,7 @@ impl Vm {
     }
 }
 
-impl<'gc, C: Trace<'gc>> Marker<'_, C> {
+impl Marker<'_, '_> {
     pub(crate) fn trace_compiled_frame(&mut self, thread: Thread, frame: RawFrame, site: &Site) {
         self.vm.code.note_frame(site.code);
         let outermost = &site.frames[0];
@@ -279,7 +277,7 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
         if let Some(index) = Vm::image_index(thread, frame) {
             for (saved, value) in site.values.iter().zip(&thread.state().images[index].values) {
                 match *value {
-                    Some(value) => self.mark_value(value),
+                    Some(value) => self.mark(value),
                     None => self.mark_slots(slot(saved)..slot(saved).wrapping_add(1)),
                 }
             }
@@ -309,10 +307,10 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
                 Virtual::Cell { value, .. } => self.mark_parts(frame, &[*value]),
                 Virtual::Text { pieces } => self.mark_parts(frame, pieces),
                 Virtual::Closure { proto, cells } => {
-                    self.mark(*proto);
+                    self.mark_part(*proto);
                     for &cell in cells {
                         if let Parts::Value { payload, .. } = cell {
-                            self.mark(self.vm.read_cell(frame.base, payload));
+                            self.mark_part(self.vm.read_cell(frame.base, payload));
                         }
                     }
                 }
@@ -323,7 +321,7 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
     fn mark_parts(&mut self, frame: RawFrame, all: &[Parts]) {
         for &parts in all {
             if let Parts::Value { tag, payload } = parts {
-                self.mark_value(self.vm.read_value(frame.base, tag, payload));
+                self.mark(self.vm.read_value(frame.base, tag, payload));
             }
         }
     }

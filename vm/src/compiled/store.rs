@@ -153,7 +153,7 @@ impl Vm {
     }
 }
 
-impl<'gc> Marker<'_, Verdict<'gc>> {
+impl Marker<'_, '_> {
     /// Invalidates the code that names something dead, and frees the invalid code that has no frames.
     pub(crate) fn purge_code(&mut self, verdict: Verdict) {
         self.vm.code.last_site.set(None);

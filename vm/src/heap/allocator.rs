@@ -6,8 +6,7 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
-use super::huge;
-use super::pages::Page;
+use super::{huge, pages};
 
 thread_local! {
     /// The block for the next allocation, if that is an object.
@@ -85,7 +84,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for FreeLists<A> {
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the promises of `expect_dead_object` and of the caller.
-        unsafe { if IS_OBJECT_FREED_NEXT.take() { Page::mark_free(block) } else { self.free_other(block, layout) } }
+        unsafe { if IS_OBJECT_FREED_NEXT.take() { pages::mark_free(block) } else { self.free_other(block, layout) } }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {

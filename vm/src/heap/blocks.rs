@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ptr::{self, NonNull};
 
-use super::pages::{MIN_BLOCK_BYTES, Page, Pages};
+use super::pages::{MIN_BLOCK_BYTES, Page, Pages, mark_free};
 
 pub(super) const MAX_BLOCK_BYTES: usize = 2048;
 const CLASSES: usize = 41;
@@ -45,14 +45,43 @@ const fn class_of(bytes: usize) -> usize {
     BY_WORDS[bytes.div_ceil(8)] as usize
 }
 
-struct Class {
-    /// The free blocks from `first` on, which their page no longer lists.
-    at_hand: u64,
+/// Free blocks of one size, which their page no longer lists.
+#[derive(Clone, Copy)]
+pub(super) struct Hand {
+    /// A bit for each block from `first` on.
+    free: u64,
     first: *mut u8,
+}
+
+impl Hand {
+    #[inline(always)]
+    pub(super) fn is_empty(self) -> bool {
+        self.free == 0
+    }
+
+    /// The next block in order, which stays free. The hand is not empty.
+    #[inline(always)]
+    pub(super) fn peek(self, bytes: usize) -> NonNull<u8> {
+        let block = self.first.wrapping_add(self.free.trailing_zeros() as usize * BLOCK_BYTES[class_of(bytes)]);
+        super::prefetch(block, super::AHEAD_BYTES);
+        // SAFETY: a block is in a page.
+        unsafe { NonNull::new_unchecked(block) }
+    }
+
+    /// Takes the block that `peek` gives.
+    #[inline(always)]
+    pub(super) fn advance(&mut self) {
+        self.free &= self.free - 1;
+    }
+}
+
+struct Class {
+    hand: Hand,
     /// Blocks that were given up between sweeps. Each starts with the address of the next.
     returned: *mut u8,
     /// The pages that have free blocks.
     pages: VecDeque<&'static Page>,
+    has_filled_page: bool,
 }
 
 pub(super) struct Blocks {
@@ -62,34 +91,31 @@ pub(super) struct Blocks {
 
 impl Blocks {
     pub(super) fn new() -> Self {
-        let empty = |_| Class { at_hand: 0, first: ptr::null_mut(), returned: ptr::null_mut(), pages: VecDeque::new() };
+        let empty = |_| Class {
+            hand: Hand { free: 0, first: ptr::null_mut() },
+            returned: ptr::null_mut(),
+            pages: VecDeque::new(),
+            has_filled_page: false,
+        };
         Self { classes: std::array::from_fn(empty), pages: Pages::default() }
     }
 
-    /// The next block in order, of at most `MAX_BLOCK_BYTES`, which stays free; `None` if the system has no memory.
+    /// Some free blocks of at most `MAX_BLOCK_BYTES`; `None` if the system has no memory.
     #[inline(always)]
-    pub(super) fn peek(&mut self, bytes: usize) -> Option<NonNull<u8>> {
+    pub(super) fn hand(&mut self, bytes: usize) -> Option<&mut Hand> {
         let index = class_of(bytes);
-        if self.classes[index].at_hand == 0 {
+        if self.classes[index].hand.is_empty() {
             self.restock(index)?;
         }
-        let class = &self.classes[index];
-        let block = class.first.wrapping_add(class.at_hand.trailing_zeros() as usize * BLOCK_BYTES[index]);
-        super::prefetch(block, super::AHEAD_BYTES);
-        // SAFETY: a block is in a page.
-        Some(unsafe { NonNull::new_unchecked(block) })
-    }
-
-    /// Takes the block that `peek` has just given.
-    #[inline(always)]
-    pub(super) fn advance(&mut self, bytes: usize) {
-        let at_hand = &mut self.classes[class_of(bytes)].at_hand;
-        *at_hand &= *at_hand - 1;
+        Some(&mut self.classes[index].hand)
     }
 
     #[inline(always)]
     fn take(&mut self, bytes: usize) -> *mut u8 {
-        self.peek(bytes).inspect(|_| self.advance(bytes)).map_or(ptr::null_mut(), NonNull::as_ptr)
+        let Some(hand) = self.hand(bytes) else { return ptr::null_mut() };
+        let block = hand.peek(bytes);
+        hand.advance();
+        block.as_ptr()
     }
 
     /// First uses up what has been given back, as the buffers of a growing table are. Null if the system has no memory.
@@ -116,15 +142,16 @@ impl Blocks {
         let class = &mut self.classes[index];
         loop {
             let Some(&page) = class.pages.front() else {
-                class.pages.push_back(self.pages.take(BLOCK_BYTES[index])?);
+                class.pages.push_back(self.pages.take(BLOCK_BYTES[index], class.has_filled_page)?);
                 continue;
             };
             if let Some(word) = page.free.iter().position(|bits| bits.get() != 0) {
-                class.at_hand = page.free[word].take();
-                class.first = page.start().wrapping_add(word * 64 * BLOCK_BYTES[index]);
+                let first = page.start.get().wrapping_add(word * 64 * BLOCK_BYTES[index]);
+                class.hand = Hand { free: page.free[word].take(), first };
                 return Some(());
             }
             class.pages.pop_front();
+            class.has_filled_page = true;
         }
     }
 
@@ -135,9 +162,9 @@ impl Blocks {
     /// Makes what a sweep has freed available, and lets the system have what goes beyond `spare_bytes`.
     pub(super) fn reclaim(&mut self, spare_bytes: usize) {
         for (index, &bytes) in BLOCK_BYTES.iter().enumerate() {
-            while self.classes[index].at_hand != 0 || !self.classes[index].returned.is_null() {
+            while !self.classes[index].hand.is_empty() || !self.classes[index].returned.is_null() {
                 // SAFETY: the block has just been taken.
-                unsafe { Page::mark_free(self.take_any(bytes)) }
+                unsafe { mark_free(self.take_any(bytes)) }
             }
             self.classes[index].pages.clear();
         }
@@ -157,7 +184,7 @@ mod tests {
             assert!(taken.windows(2).all(|pair| pair[0].addr().abs_diff(pair[1].addr()) >= bytes));
             let freed: Vec<_> = taken.iter().copied().step_by(3).collect();
             // SAFETY: these were taken above.
-            freed.iter().for_each(|&block| unsafe { Page::mark_free(block) });
+            freed.iter().for_each(|&block| unsafe { mark_free(block) });
             blocks.reclaim(usize::MAX);
             assert_eq!(freed.iter().map(|_| blocks.take(bytes)).collect::<Vec<_>>(), freed, "{bytes} bytes");
         }

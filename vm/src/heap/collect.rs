@@ -1,11 +1,10 @@
 //! A collection cycle, and when to run one.
 
-use gc_arena::collect::Trace;
-use gc_arena::{Collect, Rootable};
+use gc_arena::Rootable;
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 
-use super::trace::COLLECTING;
 use super::weak::{Cleared, WeakTables};
 use super::{FREED_BYTES, Marker, Verdict};
 use crate::poll::Request;
@@ -19,6 +18,8 @@ pub(super) const FIRST_CYCLE_BYTES: usize = MIN_CYCLE_BYTES / 8;
 const CYCLE_BYTES_STEP: usize = 64 << 10;
 
 const MAX_STEADY_EXTRA_BYTES: usize = 32 << 20;
+/// A heap that has shrunk often grows again, and giving pages back and getting them anew costs more than filling them.
+const MIN_SPARE_BYTES: usize = 16 << 20;
 
 /// What `collectgarbage` reports as the mode. Both run whole cycles; they differ in what a step means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -189,33 +190,39 @@ impl Vm {
     }
 }
 
-/// The arena's root, which stands for everything that the `Vm` holds.
-struct Roots;
-
-// SAFETY: `Vm::trace_roots` reports every handle that the VM holds strongly; it drops the others before the sweep.
-unsafe impl<'gc> Collect<'gc> for Roots {
-    fn trace<C: Trace<'gc>>(&self, tracer: &mut C) {
-        Vm::trace_roots(&mut Marker::new(tracer));
-    }
-}
-
-type Objects = gc_arena::Arena<Rootable![Roots]>;
+/// The root is empty, since `Marker` starts from the `Vm`.
+type Objects = gc_arena::Arena<Rootable![()]>;
 
 pub(crate) struct Arena {
     arena: ManuallyDrop<Objects>,
 }
 
-/// What the thread was collecting before. A userdata that is being swept may own another state, and drop it.
+thread_local! {
+    /// The VM that is being swept. gc-arena passes no context to `Drop`.
+    static SWEEPING: Cell<*mut Vm> = const { Cell::new(std::ptr::null_mut()) };
+}
+
+impl Vm {
+    /// Gives `visit` the VM that is being swept, for the few objects that it lists.
+    pub(crate) fn while_sweeping(visit: impl FnOnce(&mut Vm)) {
+        // SAFETY: the collector sets the pointer for the sweep, and holds no reference meanwhile.
+        if let Some(vm) = unsafe { SWEEPING.get().as_mut() } {
+            visit(vm);
+        }
+    }
+}
+
+/// What the thread was sweeping before. A userdata that is being swept may own another state, and drop it.
 struct Sweep(*mut Vm, usize);
 
 impl Sweep {
     fn begin(vm: *mut Vm) -> Self {
-        Self(COLLECTING.replace(vm), FREED_BYTES.replace(0))
+        Self(SWEEPING.replace(vm), FREED_BYTES.replace(0))
     }
 
     /// Returns the bytes that have been freed.
     fn end(self) -> usize {
-        COLLECTING.set(self.0);
+        SWEEPING.set(self.0);
         FREED_BYTES.replace(self.1)
     }
 }
@@ -231,7 +238,7 @@ impl Drop for Arena {
 
 impl Arena {
     pub(crate) fn new() -> Self {
-        Self { arena: ManuallyDrop::new(gc_arena::Arena::new(|_| Roots)) }
+        Self { arena: ManuallyDrop::new(gc_arena::Arena::new(|_| ())) }
     }
 
     /// Lets the VM allocate while `work` runs.
@@ -254,28 +261,10 @@ impl Arena {
         vm.gc.changed_tables = false;
         vm.gc.cleared = Cleared::default();
         vm.save_running_thread();
+        let marked = self.arena.finish_marking().expect("the last cycle was swept to its end");
+        marked.finalize(|finalization, ()| mark_heap(vm, Verdict(finalization)));
+
         let sweep = Sweep::begin(vm);
-
-        self.settle_ephemerons();
-        self.after_marking(|marker, verdict| {
-            // An object that is about to be finalized leaves weak values first, and weak keys only once it is freed.
-            marker.clear_weak(verdict, false);
-            let gc = &mut marker.vm.gc;
-            let dead: Vec<_> = gc.finalizable.extract_if(.., |object| verdict.is_dead_value(*object)).collect();
-            gc.to_finalize.extend(dead.iter().rev());
-            marker.mark_all(dead);
-        });
-        self.settle_ephemerons();
-        self.after_marking(|marker, verdict| {
-            marker.clear_weak(verdict, true);
-            marker.vm.gc.weak = WeakTables::default();
-            marker.vm.close_upvalues_of_dead_threads(verdict);
-            marker.purge_feedback(verdict);
-            marker.purge_code(verdict);
-            marker.vm.purge_watched_keys(verdict);
-            marker.vm.shapes.sweep();
-        });
-
         self.arena.finish_cycle();
         vm.heap.bytes -= sweep.end() + vm.shapes.take_freed_bytes();
         vm.gc.trend = match vm.heap.bytes {
@@ -285,23 +274,34 @@ impl Arena {
         };
         vm.heap.live_bytes = vm.heap.bytes;
         vm.gc.step_credit = 0;
-        vm.heap.blocks.reclaim(2 * vm.heap.bytes.max(MIN_CYCLE_BYTES));
+        vm.heap.blocks.reclaim((2 * vm.heap.bytes).max(MIN_SPARE_BYTES));
         vm.heap.update_limit();
         vm.strings.after_sweep();
         vm.pace();
         vm.gc.min_cycle_bytes = MIN_CYCLE_BYTES.min(vm.gc.min_cycle_bytes + CYCLE_BYTES_STEP);
     }
+}
 
-    /// Marks until no ephemeron with a live key has an unmarked value.
-    fn settle_ephemerons(&mut self) {
-        while self.after_marking(|marker, verdict| marker.mark_ephemerons(verdict)) {}
-    }
+/// Marks what is alive, and makes the VM forget the rest.
+fn mark_heap(vm: &mut Vm, verdict: Verdict) {
+    let marker = &mut Marker::new(vm, verdict);
+    Vm::trace_roots(marker);
+    marker.settle_ephemerons(verdict);
 
-    fn after_marking<R>(&mut self, work: impl for<'gc> FnOnce(&mut Marker<Verdict<'gc>>, Verdict<'gc>) -> R) -> R {
-        let marked = self.arena.finish_marking().expect("the last cycle was swept to its end");
-        marked.finalize(|finalization, _| {
-            let verdict = Verdict(finalization);
-            work(&mut Marker::new(&mut { verdict }), verdict)
-        })
-    }
+    // An object that is about to be finalized leaves weak values first, and weak keys only once it is freed.
+    marker.clear_weak(verdict, false);
+    let gc = &mut marker.vm.gc;
+    let dead: Vec<_> = gc.finalizable.extract_if(.., |object| verdict.is_dead_value(*object)).collect();
+    gc.to_finalize.extend(dead.iter().rev());
+    marker.mark_all(dead);
+    marker.settle_ephemerons(verdict);
+
+    marker.clear_weak(verdict, true);
+    marker.vm.gc.weak = WeakTables::default();
+    marker.vm.close_upvalues_of_dead_threads(verdict);
+    marker.purge_feedback(verdict);
+    marker.purge_code(verdict);
+    marker.drain();
+    marker.vm.purge_watched_keys(verdict);
+    marker.vm.shapes.sweep();
 }

@@ -25,7 +25,6 @@ pub(crate) use anchor::Anchors;
 use blocks::{Blocks, MAX_BLOCK_BYTES};
 pub(crate) use collect::{Arena, Collector};
 pub use collect::{GcMode, GcSettings, address_space_bytes};
-use gc_arena::collect::Trace;
 use gc_arena::{Collect, Gc, Mutation};
 pub use pool::{Pool, PoolKind};
 pub(crate) use trace::{Marker, Verdict};
@@ -68,6 +67,11 @@ macro_rules! handle {
             fn object(self) -> std::ptr::NonNull<()> {
                 self.0.cast()
             }
+
+            #[inline(always)]
+            fn trace(self, marker: &mut $crate::heap::Marker) {
+                $crate::heap::Object::trace(self.0, marker)
+            }
         }
     };
     ($(#[$doc:meta])* $name:ident($data:ty) by identity) => {
@@ -78,14 +82,14 @@ pub(crate) use handle;
 
 pub(crate) trait Handle: Copy {
     fn object(self) -> NonNull<()>;
+
+    fn trace(self, marker: &mut Marker);
 }
 
 /// The head of an object. A tail of words follows it, whose number is one of [`TAIL_WORDS`].
 pub(crate) trait Object: Sized + 'static {
-    const HAS_REFERENCES: bool = true;
-
     /// Marks what the object refers to.
-    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>);
+    fn trace(this: NonNull<Self>, marker: &mut Marker);
 
     /// Frees what the object owns outside the arena. It may not look at other objects, which may be gone.
     ///
@@ -110,15 +114,10 @@ struct Allocation<T: Object, const WORDS: usize> {
     tail: MaybeUninit<[u64; WORDS]>,
 }
 
-// SAFETY: `Object::trace` reports every reference, and `Object::release` follows none. No barrier is needed, because
-// nothing is written between the start of marking and the end of the sweep.
-unsafe impl<'gc, T: Object, const WORDS: usize> Collect<'gc> for Allocation<T, WORDS> {
-    const NEEDS_TRACE: bool = T::HAS_REFERENCES;
-
-    #[inline]
-    fn trace<C: Trace<'gc>>(&self, tracer: &mut C) {
-        Marker::trace_object(NonNull::from(self).cast::<T>(), tracer);
-    }
+// SAFETY: an object holds no `Gc`, only handles. `Marker` marks what those name before each sweep, `Object::release`
+// follows none, and nothing is written between the start of marking and the end of the sweep.
+unsafe impl<T: Object, const WORDS: usize> Collect<'_> for Allocation<T, WORDS> {
+    const NEEDS_TRACE: bool = false;
 }
 
 impl<T: Object, const WORDS: usize> Allocation<T, WORDS> {
@@ -161,9 +160,9 @@ macro_rules! size_classes {
 
         /// Allocates `count` objects of a class, and gives each to `receive`.
         #[inline(always)]
-        fn allocate_each<T: Object>(heap: &mut Heap, words: usize, count: usize, mut receive: impl FnMut(NonNull<T>)) {
+        fn allocate_each<T: Object>(heap: &mut Heap, words: usize, count: usize, receive: impl FnMut(NonNull<T>)) {
             match words {
-                $($words => (0..count).for_each(|_| receive(allocate_sized::<T, $words>(heap))),)*
+                $($words => allocate_sized::<T, $words>(heap, count, receive),)*
                 _ => unreachable!("not a size class"),
             }
         }
@@ -173,23 +172,38 @@ macro_rules! size_classes {
 size_classes!(0 1 2 3 4 6 8 10 12 14 16 20 24 32 48 64 128 512);
 
 #[inline(always)]
-fn allocate_sized<T: Object, const WORDS: usize>(heap: &mut Heap) -> NonNull<T> {
+fn allocate_sized<T: Object, const WORDS: usize>(
+    heap: &mut Heap,
+    mut count: usize,
+    mut receive: impl FnMut(NonNull<T>),
+) {
     let blank = || Allocation::<T, WORDS> { head: MaybeUninit::uninit(), tail: MaybeUninit::uninit() };
     // SAFETY: the VM runs only inside `Arena::mutate`, which sets the pointer.
     let arena = unsafe { &*heap.arena };
     // SAFETY: a `Gc` is never null.
     let allocate = || unsafe { NonNull::new_unchecked(Gc::as_ptr(Gc::new(arena, blank())).cast_mut().cast()) };
     if !Allocation::<T, WORDS>::IS_SMALL {
-        return allocate();
+        return (0..count).for_each(|_| receive(allocate()));
     }
     let bytes = Allocation::<T, WORDS>::BYTES;
-    let block = heap.blocks.peek(bytes).unwrap_or_else(|| alloc::handle_alloc_error(buffer_layout(bytes)));
-    // SAFETY: `Gc::new` makes one allocation, of the object and its header.
-    let (object, is_in_block) = unsafe { allocator::offer_block(block, allocate) };
-    if is_in_block {
-        heap.blocks.advance(bytes);
+    while count > 0 {
+        let stock = heap.blocks.hand(bytes).unwrap_or_else(|| alloc::handle_alloc_error(buffer_layout(bytes)));
+        // A copy can stay in registers.
+        let mut hand = *stock;
+        loop {
+            // SAFETY: `Gc::new` makes one allocation, of the object and its header.
+            let (object, is_in_block) = unsafe { allocator::offer_block(hand.peek(bytes), allocate) };
+            if is_in_block {
+                hand.advance();
+            }
+            receive(object);
+            count -= 1;
+            if count == 0 || hand.is_empty() {
+                break;
+            }
+        }
+        *stock = hand;
     }
-    object
 }
 
 /// An index into [`TAIL_WORDS`].
@@ -242,11 +256,7 @@ pub(crate) unsafe fn release_buffer(buffer: *mut u8, bytes: usize) {
     note_freed(bytes);
     // SAFETY: the caller's promise.
     unsafe {
-        if bytes <= MAX_BLOCK_BYTES {
-            pages::Page::mark_free(buffer)
-        } else {
-            alloc::dealloc(buffer, buffer_layout(bytes))
-        }
+        if bytes <= MAX_BLOCK_BYTES { pages::mark_free(buffer) } else { alloc::dealloc(buffer, buffer_layout(bytes)) }
     }
 }
 

@@ -13,47 +13,59 @@ const ALL_PAGES: u64 = !1;
 pub(super) const MIN_BLOCK_BYTES: usize = 32;
 const WORDS: usize = PAGE_BYTES / MIN_BLOCK_BYTES / 64;
 
+/// What a chunk starts with.
+struct Records {
+    /// A bit for each `MIN_BLOCK_BYTES` in which a block starts that the running sweep has freed. Finding a block's bit
+    /// here takes no load and no multiplication.
+    swept: [[Cell<u64>; WORDS]; PAGES],
+    pages: [Page; PAGES],
+}
+
+/// Frees a block, as of the next [`Pages::reclaim`].
+///
+/// # Safety
+/// `block` must be in a page that is in use.
+#[inline(always)]
+pub(super) unsafe fn mark_free(block: *mut u8) {
+    // SAFETY: the caller's promise puts the block in a chunk.
+    let records = unsafe { &*block.map_addr(|address| address & !(CHUNK_BYTES - 1)).cast::<Records>() };
+    let index = block.addr() % CHUNK_BYTES / MIN_BLOCK_BYTES;
+    records.swept.as_flattened()[index / 64].update(|bits| bits | 1 << (index % 64));
+}
+
 /// The record of a page that is divided into equal blocks.
 pub(super) struct Page {
     /// A bit for each block that is free.
     pub(super) free: [Cell<u64>; WORDS],
+    pub(super) start: Cell<*mut u8>,
     block_bytes: Cell<u32>,
-    /// Turns the division by `block_bytes` into a multiplication.
-    reciprocal: Cell<u32>,
 }
 
 impl Page {
-    /// # Safety
-    /// `block` must be in a page that is in use.
-    #[inline(always)]
-    pub(super) unsafe fn mark_free(block: *mut u8) {
-        let records = block.map_addr(|address| address & !(CHUNK_BYTES - 1)).cast::<Self>();
-        // SAFETY: the caller's promise puts the block in a chunk.
-        let page = unsafe { &*records.add(block.addr() / PAGE_BYTES % PAGES) };
-        let index = (block.addr() % PAGE_BYTES * page.reciprocal.get() as usize) >> 32;
-        page.free[index / 64 % WORDS].update(|bits| bits | 1 << (index % 64));
-    }
-
-    pub(super) fn start(&self) -> *mut u8 {
-        let offset = ptr::from_ref(self).addr() % CHUNK_BYTES;
-        ptr::from_ref(self)
-            .cast::<u8>()
-            .cast_mut()
-            .wrapping_sub(offset)
-            .wrapping_add(offset / size_of::<Self>() * PAGE_BYTES)
-    }
-
     pub(super) fn block_bytes(&self) -> usize {
         self.block_bytes.get() as usize
     }
 
-    fn free_blocks(&self) -> usize {
-        self.free.iter().map(|bits| bits.get().count_ones() as usize).sum()
+    /// Moves what has been swept to the free blocks, and counts those. A page that is empty needs only the count.
+    fn gather_free_blocks(&self, swept: &[Cell<u64>; WORDS]) -> usize {
+        let swept = swept.each_ref().map(Cell::take);
+        let free = self.free.iter().map(Cell::get);
+        let count = free.chain(swept).map(|bits| bits.count_ones() as usize).sum();
+        if count < PAGE_BYTES / self.block_bytes() {
+            let reciprocal = (u32::MAX / self.block_bytes.get() + 1) as usize;
+            for (word, bits) in swept.into_iter().enumerate() {
+                for bit in set_bits(bits) {
+                    let last_byte = (word * 64 + bit as usize + 1) * MIN_BLOCK_BYTES - 1;
+                    let index = (last_byte * reciprocal) >> 32;
+                    self.free[index / 64 % WORDS].update(|bits| bits | 1 << (index % 64));
+                }
+            }
+        }
+        count
     }
 
     fn divide(&self, block_bytes: usize) {
         self.block_bytes.set(block_bytes as u32);
-        self.reciprocal.set(u32::MAX / block_bytes as u32 + 1);
         for (word, bits) in self.free.iter().enumerate() {
             let blocks = (PAGE_BYTES / block_bytes).saturating_sub(word * 64);
             bits.set(!u64::MAX.unbounded_shl(blocks as u32));
@@ -88,9 +100,13 @@ impl Chunk {
         }
     }
 
-    fn page<'a>(&self, index: u32) -> &'a Page {
-        // SAFETY: the records fit the first page, zeros are a valid record, and users let go of one before a sweep.
-        unsafe { self.start.cast::<Page>().add(index as usize).as_ref() }
+    fn records<'a>(&self) -> &'a Records {
+        // SAFETY: the records fit the first page, zeros are valid ones, and users let go of them before a sweep.
+        unsafe { self.start.cast().as_ref() }
+    }
+
+    fn page_start(&self, index: u32) -> *mut u8 {
+        self.start.as_ptr().wrapping_add(index as usize * PAGE_BYTES)
     }
 
     /// Lets the system have the memory of the unused pages.
@@ -101,18 +117,29 @@ impl Chunk {
         }
         for index in set_bits(self.unused & self.resident) {
             // SAFETY: the page is in this chunk, and holds no blocks.
-            unsafe { libc::madvise(self.page(index).start().cast(), PAGE_BYTES, libc::MADV_DONTNEED) };
+            unsafe { libc::madvise(self.page_start(index).cast(), PAGE_BYTES, libc::MADV_DONTNEED) };
         }
         self.resident &= !self.unused;
     }
 }
 
-const _: () = assert!(PAGES * size_of::<Page>() <= PAGE_BYTES && PAGES == u64::BITS as usize);
+const _: () = assert!(size_of::<Records>() <= PAGE_BYTES && PAGES == u64::BITS as usize);
 
 impl Drop for Chunk {
     fn drop(&mut self) {
         // SAFETY: a chunk is dropped once it has no blocks, or after the arena.
         unsafe { libc::munmap(self.start.as_ptr().cast(), CHUNK_BYTES) };
+    }
+}
+
+/// Asks for the memory of a whole page, which costs a third less than faulting it in.
+fn populate(page: *mut u8) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this changes no contents. An old kernel refuses, which must not change `errno` under a C function.
+    unsafe {
+        let errno = *libc::__errno_location();
+        libc::madvise(page.cast(), PAGE_BYTES, libc::MADV_POPULATE_WRITE);
+        *libc::__errno_location() = errno;
     }
 }
 
@@ -130,7 +157,7 @@ pub(super) struct Pages {
 
 impl Pages {
     /// A page whose blocks are all free; `None` if the system has no memory.
-    pub(super) fn take<'a>(&mut self, block_bytes: usize) -> Option<&'a Page> {
+    pub(super) fn take<'a>(&mut self, block_bytes: usize, will_fill: bool) -> Option<&'a Page> {
         self.first_with_room +=
             self.chunks[self.first_with_room..].iter().take_while(|chunk| chunk.unused == 0).count();
         if self.first_with_room == self.chunks.len() {
@@ -139,8 +166,12 @@ impl Pages {
         let chunk = &mut self.chunks[self.first_with_room];
         let index = chunk.unused.trailing_zeros();
         chunk.unused &= !(1 << index);
+        let page = &chunk.records().pages[index as usize];
+        page.start.set(chunk.page_start(index));
+        if will_fill && chunk.resident & 1 << index == 0 {
+            populate(page.start.get());
+        }
         chunk.resident |= 1 << index;
-        let page = chunk.page(index);
         page.divide(block_bytes);
         Some(page)
     }
@@ -156,8 +187,9 @@ impl Pages {
         self.first_with_room = 0;
         self.chunks.retain_mut(|chunk| {
             for index in set_bits(ALL_PAGES & !chunk.unused) {
-                let page = chunk.page(index);
-                match page.free_blocks() {
+                let Records { pages, swept } = chunk.records();
+                let page = &pages[index as usize];
+                match page.gather_free_blocks(&swept[index as usize]) {
                     0 => {}
                     free if free == PAGE_BYTES / page.block_bytes() => chunk.unused |= 1 << index,
                     _ => reuse(page),

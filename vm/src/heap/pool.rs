@@ -30,7 +30,7 @@ pub struct Pool {
 pub(super) struct Pools([[*mut u64; TAIL_WORDS.len()]; 3]);
 
 /// Enough to make the call cheap, and little enough to stay in the first-level cache.
-const BATCH_BYTES: usize = 2048;
+const BATCH_BYTES: usize = 4096;
 
 impl Pool {
     /// The register's worth of bits in which a C function receives it.

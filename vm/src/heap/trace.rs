@@ -1,85 +1,107 @@
-//! Marking: the bridge from Mihir's handles to gc-arena's tracer.
+//! Marking: finding what is alive, and telling gc-arena.
+//!
+//! gc-arena keeps the marks and sweeps, but the queue is here. A value's tag says how to trace it, so a loop can do what
+//! gc-arena needs two indirect jumps an object for.
 
-use std::cell::Cell;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
-use gc_arena::collect::Trace;
-use gc_arena::{Finalization, Gc, GcWeak};
+use gc_arena::{Finalization, Gc};
 
-use super::{Handle, Object};
+use super::Handle;
 use crate::table::ShapeId;
-use crate::{Value, Vm};
+use crate::{Table, Tag, Value, View, Vm};
 
-thread_local! {
-    /// The VM that is being collected. gc-arena passes no context to `trace` or to `Drop`.
-    pub(super) static COLLECTING: Cell<*mut Vm> = const { Cell::new(ptr::null_mut()) };
-}
-
-pub(crate) struct Marker<'a, C> {
-    tracer: &'a mut C,
+pub(crate) struct Marker<'a, 'gc> {
     pub(crate) vm: &'a mut Vm,
+    queue: Queue<'gc>,
 }
 
-fn gc<'gc>(object: NonNull<()>) -> Gc<'gc, ()> {
-    // SAFETY: every handle came from `Gc::as_ptr` in this arena, and nothing has been swept in this cycle.
-    unsafe { Gc::from_ptr(object.as_ptr()) }
+/// The objects that are marked but not yet traced.
+struct Queue<'gc> {
+    verdict: Verdict<'gc>,
+    tables: Vec<Table>,
+    others: Vec<Value>,
 }
 
-impl<'a, 'gc, C: Trace<'gc>> Marker<'a, C> {
+impl Queue<'_> {
     #[inline(always)]
-    pub(super) fn new(tracer: &'a mut C) -> Self {
-        // SAFETY: the collector sets the pointer for the cycle, and holds no reference while gc-arena marks.
-        Self { tracer, vm: unsafe { &mut *COLLECTING.get() } }
-    }
-
-    #[inline(always)]
-    pub(super) fn trace_object<T: Object>(object: NonNull<T>, tracer: &'a mut C) {
-        super::prefetch(object.as_ptr(), -super::AHEAD_BYTES);
-        let mut marker = Self::new(tracer);
-        if !marker.vm.gc.weak.waiting.is_empty() {
-            marker.release_waiting(object.cast());
+    fn mark(&mut self, value: Value) {
+        if value.object().is_some_and(|object| self.verdict.revive(object)) {
+            match value.as_table() {
+                Some(table) => self.tables.push(table),
+                None if value.tag() == Tag::Str => {}
+                None => self.others.push(value),
+            }
         }
-        T::trace(object, &mut marker);
+    }
+}
+
+impl<'a, 'gc> Marker<'a, 'gc> {
+    pub(super) fn new(vm: &'a mut Vm, verdict: Verdict<'gc>) -> Self {
+        Self { vm, queue: Queue { verdict, tables: Vec::new(), others: Vec::new() } }
     }
 
     #[inline(always)]
-    pub(crate) fn mark(&mut self, handle: impl Handle) {
-        self.tracer.trace_gc(gc(handle.object()));
-    }
-
-    #[inline(always)]
-    pub(crate) fn mark_value(&mut self, value: Value) {
-        if let Some(object) = value.object() {
-            self.tracer.trace_gc(gc(object));
-        }
+    pub(crate) fn mark(&mut self, value: impl Into<Value>) {
+        self.queue.mark(value.into());
     }
 
     pub(crate) fn mark_all(&mut self, values: impl IntoIterator<Item = impl Into<Value>>) {
-        values.into_iter().for_each(|value| self.mark_value(value.into()));
+        values.into_iter().for_each(|value| self.mark(value));
+    }
+
+    /// Marks a prototype or an upvalue's cell, and traces it at once. Only prototypes nest, as deeply as the syntax.
+    #[inline(always)]
+    pub(crate) fn mark_part(&mut self, part: impl Handle) {
+        if self.queue.verdict.revive(part.object()) {
+            part.trace(self);
+        }
     }
 
     #[inline(always)]
     pub(crate) fn mark_shape(&mut self, shape: ShapeId) {
         if !self.vm.shapes[shape].is_marked() {
-            let tracer = &mut *self.tracer;
-            self.vm.shapes.mark(shape, |object| tracer.trace_gc(gc(object)));
+            self.vm.shapes.mark(shape, |value| self.queue.mark(value));
         }
+    }
+
+    /// Marks all that the marked objects lead to.
+    #[inline(never)]
+    pub(super) fn drain(&mut self) {
+        loop {
+            while let Some(table) = self.queue.tables.pop() {
+                self.trace(table);
+            }
+            let Some(value) = self.queue.others.pop() else { return };
+            match value.view() {
+                View::Closure(closure) => self.trace(closure),
+                View::Native(native) => self.trace(native),
+                View::Userdata(userdata) => self.trace(userdata),
+                View::Thread(thread) => self.trace(thread),
+                View::Array(array) => self.trace(array),
+                _ => unreachable!("nothing else is queued"),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn trace(&mut self, handle: impl Handle) {
+        super::prefetch(handle.object().as_ptr(), -super::AHEAD_BYTES);
+        if !self.vm.gc.weak.waiting.is_empty() {
+            self.release_waiting(handle.object());
+        }
+        handle.trace(self);
     }
 }
 
-impl Vm {
-    /// Gives `visit` the VM that is being swept, for the few objects that it lists.
-    pub(crate) fn while_sweeping(visit: impl FnOnce(&mut Vm)) {
-        // SAFETY: the collector sets the pointer for the cycle, and holds no reference while gc-arena sweeps.
-        if let Some(vm) = unsafe { COLLECTING.get().as_mut() } {
-            visit(vm);
-        }
-    }
-}
-
-/// The result of marking so far. Marking through it resurrects.
+/// The result of marking so far.
 #[derive(Clone, Copy)]
 pub(crate) struct Verdict<'gc>(pub(super) &'gc Finalization<'gc>);
+
+fn gc<'gc>(object: NonNull<()>) -> Gc<'gc, ()> {
+    // SAFETY: every handle came from `Gc::as_ptr` in this arena, and nothing has been swept in this cycle.
+    unsafe { Gc::from_ptr(object.as_ptr()) }
+}
 
 impl Verdict<'_> {
     pub(crate) fn is_dead(self, handle: impl Handle) -> bool {
@@ -89,12 +111,15 @@ impl Verdict<'_> {
     pub(crate) fn is_dead_value(self, value: Value) -> bool {
         value.object().is_some_and(|object| Gc::is_dead(self.0, gc(object)))
     }
-}
 
-impl<'gc> Trace<'gc> for Verdict<'gc> {
-    fn trace_gc(&mut self, object: Gc<'gc, ()>) {
-        Gc::resurrect(self.0, object);
+    /// Marks an object, and returns whether it was dead until now.
+    #[inline(always)]
+    fn revive(self, object: NonNull<()>) -> bool {
+        let was_dead = Gc::is_dead(self.0, gc(object));
+        if was_dead {
+            // Unlike `Gc::resurrect`, this does not queue an object that gc-arena has no need to trace.
+            self.0.forward_barrier(None, gc(object));
+        }
+        was_dead
     }
-
-    fn trace_gc_weak(&mut self, _: GcWeak<'gc, ()>) {}
 }

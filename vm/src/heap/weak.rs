@@ -2,7 +2,6 @@
 
 use std::ptr::NonNull;
 
-use gc_arena::collect::Trace;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -36,7 +35,7 @@ pub(super) struct Cleared {
     pub(super) left_keys: bool,
 }
 
-impl<'gc, C: Trace<'gc>> Marker<'_, C> {
+impl Marker<'_, '_> {
     /// Marks the strong parts of a weak table, strings among them, and remembers it.
     #[cold]
     pub(crate) fn trace_weak(&mut self, table: Table, weakness: Weakness) {
@@ -45,10 +44,10 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
             let strong_key = !weakness.keys || key.tag() <= Tag::Str;
             // A string key must not outlive a weak value, so `clear_weak` marks it.
             if strong_key && !(key.tag() == Tag::Str && weakness.values) {
-                self.mark_value(key);
+                self.mark(key);
             }
             if value.tag() == Tag::Str || (strong_key && !weakness.values) {
-                self.mark_value(value);
+                self.mark(value);
             }
             true
         });
@@ -60,11 +59,17 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
             self.mark_all(values);
         }
     }
-}
 
-impl<'gc> Marker<'_, Verdict<'gc>> {
+    /// Marks until no ephemeron with a live key has an unmarked value.
+    pub(super) fn settle_ephemerons(&mut self, verdict: Verdict) {
+        self.drain();
+        while self.mark_ephemerons(verdict) {
+            self.drain();
+        }
+    }
+
     /// Marks the values of the newly found ephemerons whose keys are alive. Returns whether there were any tables.
-    pub(super) fn mark_ephemerons(&mut self, verdict: Verdict) -> bool {
+    fn mark_ephemerons(&mut self, verdict: Verdict) -> bool {
         let found = self.vm.gc.weak.tables.len();
         let fresh = std::mem::replace(&mut self.vm.gc.weak.examined, found)..found;
         for index in fresh.clone() {
@@ -74,7 +79,7 @@ impl<'gc> Marker<'_, Verdict<'gc>> {
                     Some(object) if verdict.is_dead_value(key) && verdict.is_dead_value(value) => {
                         self.vm.gc.weak.waiting.entry(object).or_default().push(value);
                     }
-                    _ => self.mark_value(value),
+                    _ => self.mark(value),
                 }
                 true
             });
@@ -90,7 +95,7 @@ impl<'gc> Marker<'_, Verdict<'gc>> {
             table.retain(self.vm.shapes[table.shape()].keys().len(), |key, value| {
                 let lost_value = weakness.values && verdict.is_dead_value(value);
                 if !lost_value && key.tag() == Tag::Str {
-                    self.mark_value(key);
+                    self.mark(key);
                 }
                 let dead = lost_value || (keys && key.tag() != Tag::Str && verdict.is_dead_value(key));
                 removed += usize::from(dead);

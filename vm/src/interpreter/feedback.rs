@@ -247,7 +247,7 @@ impl Proto {
     }
 }
 
-impl<'gc> Marker<'_, Verdict<'gc>> {
+impl Marker<'_, '_> {
     /// Forgets the feedback about whatever is dead.
     pub(crate) fn purge_feedback(&mut self, verdict: Verdict) {
         self.vm.purge_sole_cells(verdict);

@@ -4,8 +4,6 @@ use std::cell::Cell;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
-use gc_arena::collect::Trace;
-
 use crate::bytecode::NumKind;
 use crate::heap::{self, Marker, Object, SizeClass, handle};
 use crate::{Raised, Table, Tag, Value, Vm};
@@ -47,7 +45,7 @@ pub enum ArrayError {
 }
 
 impl Object for ArrayData {
-    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
+    fn trace(this: NonNull<Self>, marker: &mut Marker) {
         let array = TypedArray(this);
         marker.mark_all(array.metatable());
         if let Storage::Slice(parent) = array.data().storage {

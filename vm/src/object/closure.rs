@@ -4,8 +4,6 @@ use std::cell::Cell;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
-use gc_arena::collect::Trace;
-
 use crate::bytecode::UpvalueId;
 use crate::heap::{self, Marker, Object, SizeClass, handle};
 use crate::{Proto, Value, Vm};
@@ -20,10 +18,10 @@ pub(crate) struct ClosureData {
 
 impl Object for ClosureData {
     #[inline]
-    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
+    fn trace(this: NonNull<Self>, marker: &mut Marker) {
         let closure = Closure(this);
-        marker.mark(closure.proto());
-        closure.cells().iter().for_each(|cell| marker.mark(cell.get()));
+        marker.mark_part(closure.proto());
+        closure.cells().iter().for_each(|cell| marker.mark_part(cell.get()));
     }
 }
 
@@ -73,8 +71,8 @@ pub(crate) struct UpvalueData {
 
 impl Object for UpvalueData {
     #[inline]
-    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
-        marker.mark_value(UpvalueCell(this).get());
+    fn trace(this: NonNull<Self>, marker: &mut Marker) {
+        marker.mark(UpvalueCell(this).get());
     }
 }
 

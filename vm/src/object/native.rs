@@ -4,8 +4,6 @@ use std::cell::Cell;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
-use gc_arena::collect::Trace;
-
 use crate::heap::{self, Marker, Object, SizeClass, handle};
 use crate::{NativeResult, Proto, Str, Value, Vm};
 
@@ -100,7 +98,7 @@ pub(crate) struct NativeData {
 const _: () = assert!(offset_of!(NativeData, proto) == 0);
 
 impl Object for NativeData {
-    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
+    fn trace(this: NonNull<Self>, marker: &mut Marker) {
         marker.mark_all(Native(this).upvalues().iter().map(Cell::get));
     }
 }

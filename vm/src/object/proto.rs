@@ -5,7 +5,6 @@ use std::mem::offset_of;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use gc_arena::collect::Trace;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -79,10 +78,10 @@ impl ProtoData {
 }
 
 impl Object for ProtoData {
-    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
+    fn trace(this: NonNull<Self>, marker: &mut Marker) {
         let data = Proto(this).data();
         marker.mark_all(data.constants.iter().copied());
-        data.children.iter().for_each(|&child| marker.mark(child));
+        data.children.iter().for_each(|&child| marker.mark_part(child));
     }
 }
 

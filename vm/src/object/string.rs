@@ -11,7 +11,6 @@ use std::ptr::{self, NonNull};
 use std::{fmt, slice};
 
 use foldhash::fast::RandomState;
-use gc_arena::collect::Trace;
 
 use super::interner::{MAX_TINY_BYTES, Tiny};
 use crate::heap::{self, Marker, Object, SizeClass, handle};
@@ -64,9 +63,7 @@ impl Buffer {
 }
 
 impl Object for StrData {
-    const HAS_REFERENCES: bool = false;
-
-    fn trace<'gc>(_: NonNull<Self>, _: &mut Marker<impl Trace<'gc>>) {}
+    fn trace(_: NonNull<Self>, _: &mut Marker) {}
 
     #[inline]
     unsafe fn release(this: NonNull<Self>) {

@@ -4,8 +4,6 @@ use std::any::Any;
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use gc_arena::collect::Trace;
-
 use crate::heap::{self, Marker, Object, SizeClass, handle};
 use crate::{Raised, Table, Value, Vm};
 
@@ -30,7 +28,7 @@ impl UserdataData {
 }
 
 impl Object for UserdataData {
-    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
+    fn trace(this: NonNull<Self>, marker: &mut Marker) {
         let data = Userdata(this).data();
         marker.mark_all(data.metatable.get());
         marker.mark_all(data.user_values.iter().map(Cell::get));

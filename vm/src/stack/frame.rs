@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use gc_arena::collect::Trace;
-
 use super::{Continuation, Link, Resume, Target, Thread};
 use crate::bytecode::{Pc, RegSet};
 use crate::compiled::{CodeStore, Site};
@@ -159,13 +157,13 @@ impl Vm {
     }
 }
 
-impl<'gc, C: Trace<'gc>> Marker<'_, C> {
+impl Marker<'_, '_> {
     pub(super) fn trace_frames(&mut self, thread: Thread) {
         let mut next = Some(self.vm.top_frame(thread));
         while let Some(frame) = next {
             match frame.kind {
                 RawKind::Native { top } => {
-                    self.mark_value(frame.function());
+                    self.mark(frame.function());
                     self.mark_slots(frame.base..top);
                 }
                 RawKind::Interpreted { pc, continuation } => {
@@ -174,7 +172,7 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
                     let (registers, list) = live_slots(closure.proto(), pc, continuation);
                     for offset in registers.iter().map(|reg| reg.index()).chain(list) {
                         // SAFETY: the map lists only slots that hold values.
-                        self.mark_value(unsafe { Value::load(frame.base.add(offset)) });
+                        self.mark(unsafe { Value::load(frame.base.add(offset)) });
                     }
                     self.mark_slots(frame.varargs(closure.proto().state().params));
                 }
@@ -187,7 +185,7 @@ impl<'gc, C: Trace<'gc>> Marker<'_, C> {
     pub(crate) fn mark_slots(&mut self, Range { mut start, end }: Range<*mut Value>) {
         while start < end {
             // SAFETY: callers pass slots that hold values.
-            self.mark_value(unsafe { Value::load(start) });
+            self.mark(unsafe { Value::load(start) });
             start = start.wrapping_add(1);
         }
     }

@@ -13,7 +13,6 @@ use std::cell::{OnceCell, UnsafeCell};
 use std::ptr::NonNull;
 
 pub(crate) use frame::{RawFrame, RawKind, function_of, link_slot_of, varargs_of};
-use gc_arena::collect::Trace;
 pub use inspect::{Frame, Frames};
 pub use link::Link;
 pub(crate) use link::{Continuation, Resume, Target};
@@ -87,13 +86,13 @@ pub(crate) struct ThreadData {
 }
 
 impl Object for UnsafeCell<ThreadData> {
-    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
+    fn trace(this: NonNull<Self>, marker: &mut Marker) {
         let thread = Thread(this);
         let state = thread.state();
-        marker.mark_value(state.failure);
+        marker.mark(state.failure);
         marker.mark_all(state.resumption.map(|resumption| resumption.resumer));
         marker.mark_all(state.hook.as_ref().map(|hook| hook.settings.function));
-        state.open_cells().for_each(|cell| marker.mark(cell));
+        state.open_cells().for_each(|cell| marker.mark_part(cell));
         marker.trace_frames(thread);
     }
 }

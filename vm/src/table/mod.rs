@@ -20,7 +20,6 @@ use std::mem::offset_of;
 use std::ptr::{self, NonNull};
 
 pub(crate) use field::KeyKind;
-use gc_arena::collect::Trace;
 pub use hash::HashPart;
 pub(crate) use lookup::LookupCache;
 pub use lookup::{Inherited, SlotCache};
@@ -97,7 +96,7 @@ impl TableData {
 
 impl Object for TableData {
     #[inline(always)]
-    fn trace<'gc>(this: NonNull<Self>, marker: &mut Marker<impl Trace<'gc>>) {
+    fn trace(this: NonNull<Self>, marker: &mut Marker) {
         let table = Table(this);
         if table.shape() != ShapeId::EMPTY || table.has_hash_part() {
             table.trace_all_parts(marker);
@@ -118,7 +117,7 @@ impl Object for TableData {
 
 impl Table {
     #[inline(never)]
-    fn trace_all_parts<'gc>(self, marker: &mut Marker<impl Trace<'gc>>) {
+    fn trace_all_parts(self, marker: &mut Marker) {
         marker.mark_shape(self.shape());
         let fields = marker.vm.shapes[self.shape()].keys().len();
         if let Some(metatable) = self.metatable() {
@@ -127,26 +126,35 @@ impl Table {
                 return marker.trace_weak(self, weakness);
             }
         }
-        (0..fields).for_each(|slot| marker.mark_value(self.slot(slot as u32)));
+        (0..fields).for_each(|slot| marker.mark(self.slot(slot as u32)));
         if self.array_end() > 0 {
             self.trace_list(marker);
         }
         if let Some(hash) = self.hash() {
             hash.retain(|key, value| {
-                marker.mark_value(key);
-                marker.mark_value(value);
+                marker.mark(key);
+                marker.mark(value);
                 true
             });
         }
     }
 
-    #[inline(never)]
-    fn trace_list<'gc>(self, marker: &mut Marker<impl Trace<'gc>>) {
-        // A long array of numbers is ruled out many tags at a time.
-        let tags = self.array_tags();
-        if tags.len() < 32 || tags.iter().fold(Tag::Nil as u8, |most, &tag| most.max(tag as u8)) >= Tag::Str as u8 {
-            self.elements().for_each(|element| marker.mark_value(element));
+    #[inline(always)]
+    fn trace_list(self, marker: &mut Marker) {
+        if self.array_end() < 32 || self.has_object_elements() {
+            self.trace_elements(marker);
         }
+    }
+
+    /// Rules out a long array of numbers, many tags at a time.
+    #[inline(never)]
+    fn has_object_elements(self) -> bool {
+        self.array_tags().iter().fold(Tag::Nil as u8, |most, &tag| most.max(tag as u8)) >= Tag::Str as u8
+    }
+
+    #[inline(always)]
+    fn trace_elements(self, marker: &mut Marker) {
+        self.elements().for_each(|element| marker.mark(element));
     }
 }
 

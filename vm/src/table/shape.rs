@@ -4,14 +4,13 @@
 //! reused, so whatever holds one either marks it in each collection or lets go of it.
 
 use std::ops::Index;
-use std::ptr::NonNull;
 
 use hashbrown::HashMap;
 
 use super::watch::Private;
 use super::{LookupCache, Table};
-use crate::heap::{Handle, Marker, Verdict};
-use crate::{Str, Vm};
+use crate::heap::{Marker, Verdict};
+use crate::{Str, Value, Vm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(transparent)]
@@ -197,13 +196,13 @@ impl Shapes {
     /// Marks a shape and its ancestors, and gives `mark` the objects that they hold. The metatable is not among them:
     /// each table marks its own.
     #[cold]
-    pub(crate) fn mark(&mut self, mut id: ShapeId, mut mark: impl FnMut(NonNull<()>)) {
+    pub(crate) fn mark(&mut self, mut id: ShapeId, mut mark: impl FnMut(Value)) {
         while !std::mem::replace(&mut self[id].marked, true) {
             let shape = &self[id];
-            shape.keys.last().inspect(|key| mark(key.object()));
+            shape.keys.last().inspect(|&&key| mark(key.into()));
             if let Some(private) = &shape.private {
-                private.strong_keys().for_each(|key| mark(key.object()));
-                private.template.inspect(|template| mark(template.object()));
+                private.strong_keys().for_each(|key| mark(key.into()));
+                private.template.inspect(|&template| mark(template.into()));
             }
             id = shape.parent;
         }
@@ -246,7 +245,7 @@ impl Shapes {
     }
 }
 
-impl<'gc> Marker<'_, Verdict<'gc>> {
+impl Marker<'_, '_> {
     /// Keeps a shape for a cache, unless that would keep garbage that a program could notice.
     pub(crate) fn keep_shape(&mut self, verdict: Verdict, id: ShapeId) -> bool {
         let shape = &self.vm.shapes[id];

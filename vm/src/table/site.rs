@@ -140,7 +140,7 @@ impl ConstructorSite {
     }
 
     /// Keeps the shape, and learns from the samples before it lets go of the dead ones.
-    pub(crate) fn purge<'gc>(&mut self, marker: &mut Marker<Verdict<'gc>>, verdict: Verdict) {
+    pub(crate) fn purge(&mut self, marker: &mut Marker, verdict: Verdict) {
         marker.mark_shape(self.shape);
         if self.samples.iter().any(|&table| verdict.is_dead(table)) {
             self.learn(marker.vm);
