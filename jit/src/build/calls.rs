@@ -200,9 +200,11 @@ impl Builder<'_> {
 
     fn call_closure(&mut self, callee: Lua, proto: Option<Proto>, args: List) {
         match proto {
-            Some(proto) if self.may_inline(proto, &args) => self.inline(callee, proto, args),
-            _ => self.real_call(callee, proto, args),
+            Some(proto) if self.may_inline(proto, &args) => return self.inline(callee, proto, args),
+            Some(proto) if self.may_inline_base_case(proto, &args) => self.split_off_base_case(callee, proto, &args),
+            _ => {}
         }
+        self.real_call(callee, proto, args);
     }
 
     pub(super) fn has_real_varargs(&self) -> bool {

@@ -22,7 +22,7 @@ const MAX_SEPARATE_PATHS: usize = 6;
 
 /// How much had been built at some point.
 #[derive(Clone, Copy)]
-struct Checkpoint {
+pub struct Checkpoint {
     insts: usize,
     blocks: usize,
     order: usize,
@@ -37,6 +37,7 @@ impl Builder<'_> {
     /// Ends the current path by waiting at an instruction of the current function.
     pub(super) fn goto(&mut self, pc: Pc) {
         let position = self.layout().position(pc);
+        self.back_out_before(position);
         if let Some(mut path) = self.resume(None) {
             if std::mem::take(&mut path.has_acted) {
                 path.snapshot = None;
@@ -53,7 +54,7 @@ impl Builder<'_> {
         self.goto(self.pc().plus(1));
     }
 
-    fn continue_in_new_block(&mut self, path: &mut Path) {
+    pub(super) fn continue_in_new_block(&mut self, path: &mut Path) {
         let block = self.function.add_block_after([path.block]);
         self.add_to(std::mem::replace(&mut path.block, block), Op::Jump(block), Default::default(), None);
     }
@@ -246,7 +247,7 @@ impl Builder<'_> {
     }
 
     /// Makes a copy of `entry` the current path, such that all that is built from it can be undone.
-    fn checkpoint(&mut self, entry: &Path) -> Checkpoint {
+    pub(super) fn checkpoint(&mut self, entry: &Path) -> Checkpoint {
         let function = &self.function;
         let checkpoint = Checkpoint {
             insts: function.insts.len(),
@@ -264,7 +265,7 @@ impl Builder<'_> {
         checkpoint
     }
 
-    fn roll_back(&mut self, checkpoint: Checkpoint, entry: &Path) {
+    pub(super) fn roll_back(&mut self, checkpoint: Checkpoint, entry: &Path) {
         let function = &mut self.function;
         function[entry.block].insts.pop();
         function.insts.truncate(checkpoint.insts);
@@ -274,6 +275,7 @@ impl Builder<'_> {
         function.inductions.truncate(checkpoint.inductions);
         self.decisions.truncate(checkpoint.decisions);
         self.forget_objects_from(checkpoint.objects);
+        self.attempt.iter_mut().for_each(|attempt| attempt.forget_blocks_from(checkpoint.blocks));
         self.inlined_instructions = checkpoint.inlined_instructions;
         self.resume(None);
         for paths in self.frames.iter_mut().flat_map(|frame| &mut frame.waiting) {

@@ -93,6 +93,7 @@ impl Builder<'_> {
             || matches!(op, Op::Helper(Helper::CloseCells | Helper::MarkToClose | Helper::Capture))
         {
             self.path.iter_mut().for_each(|path| (path.snapshot, path.has_acted) = (None, true));
+            self.acts_built += 1;
         }
         if op.is_terminator() {
             self.path = None;

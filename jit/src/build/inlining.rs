@@ -20,14 +20,37 @@ const MAX_FRAMES: usize = 12;
 const MAX_SLOTS: u16 = 2000;
 
 impl Builder<'_> {
-    pub(super) fn may_inline(&mut self, proto: Proto, args: &List) -> bool {
+    /// Whether a frame for the call could be built here.
+    fn has_room_to_inline(&self, args: &List) -> bool {
         let replaces_moved_frame =
             self.frames.len() == 1 && self.return_route() == Return::Past && self.has_real_varargs();
-        if args.rest.is_some()
-            || replaces_moved_frame
-            || self.frames.len() >= MAX_FRAMES
-            || self.frame().saved.base > MAX_SLOTS
-        {
+        args.rest.is_none()
+            && !replaces_moved_frame
+            && self.frames.len() < MAX_FRAMES
+            && self.frame().saved.base <= MAX_SLOTS
+    }
+
+    /// How many frames of a function are being built.
+    fn copies_of(&self, proto: Proto) -> usize {
+        self.inline_stack.iter().filter(|&&active| active == proto).count() + usize::from(proto == self.request.proto)
+    }
+
+    /// Work on tables makes large code. Once the base case is inlined, further copies of that cost more than they save.
+    fn max_copies(&mut self, proto: Proto) -> usize {
+        let layout = self.layout_of(proto);
+        if layout.base_case().is_some() && layout.uses_tables() { 1 } else { 3 }
+    }
+
+    pub(super) fn may_inline_base_case(&mut self, proto: Proto, args: &List) -> bool {
+        self.copies_of(proto) > 0
+            && self.has_room_to_inline(args)
+            && self.request.patience.is_none()
+            && !self.has_spent(4 * INLINING_BUDGET)
+            && self.layout_of(proto).base_case().is_some()
+    }
+
+    pub(super) fn may_inline(&mut self, proto: Proto, args: &List) -> bool {
+        if !self.has_room_to_inline(args) {
             return false;
         }
         let code = &proto.function().code;
@@ -39,14 +62,12 @@ impl Builder<'_> {
         }
         self.vm.prepare(proto);
         let size = if self.request.include_cold { code.len() } else { self.layout_of(proto).warm_instructions };
-        let copies = self.inline_stack.iter().filter(|&&active| active == proto).count()
-            + usize::from(proto == self.request.proto);
         // A virtual argument would have to be allocated for a real call.
         let is_valuable = self.loop_depth > 0 || args.values.iter().any(|value| value.is_virtual());
-        let limit = match copies {
+        let limit = match self.copies_of(proto) {
             0 if is_valuable => MAX_INSTRUCTIONS_IN_LOOPS,
             0 => MAX_INSTRUCTIONS_OUTSIDE_LOOPS,
-            1..=3 => MAX_INSTRUCTIONS_OUTSIDE_LOOPS / 2,
+            copies if copies <= self.max_copies(proto) => MAX_INSTRUCTIONS_OUTSIDE_LOOPS / 2,
             _ => 0,
         };
         let budget = if size <= TINY_INSTRUCTIONS { 2 * INLINING_BUDGET } else { INLINING_BUDGET };

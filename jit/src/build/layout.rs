@@ -3,13 +3,14 @@
 //! The order is that of the bytecode, except that a generic `for` calls its iterator at the top of the loop. Loops are
 //! ranges of positions in that order, widened where `goto` makes them overlap so that they nest.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use mihir_vm::bytecode::{Flow, Instr, Pc, Reg, RegSet};
 use mihir_vm::{Proto, Seen};
 
 use super::Builder;
+use super::base_case::BaseCase;
 
 pub struct Layout {
     proto: Proto,
@@ -20,6 +21,17 @@ pub struct Layout {
     live_before: Vec<Cell<Option<RegSet>>>,
     /// How many instructions have run, which is what inlining it costs.
     pub warm_instructions: usize,
+    base_case: OnceCell<Option<BaseCase>>,
+}
+
+fn targets(instr: Instr, pc: Pc) -> impl Iterator<Item = Pc> {
+    let targets = match instr.flow(pc) {
+        Flow::Next => [Some(pc.plus(1)), None],
+        Flow::Goto(target) => [Some(target), None],
+        Flow::Branch(target) => [Some(pc.plus(1)), Some(target)],
+        Flow::Leave => [None, None],
+    };
+    targets.into_iter().flatten()
 }
 
 impl Layout {
@@ -41,15 +53,7 @@ impl Layout {
 
         let mut loop_ends = vec![0; code.len()];
         for (from, &pc) in (0..).zip(&order) {
-            let targets = match code[pc.index()].flow(pc) {
-                Flow::Next => [Some(pc.plus(1)), None],
-                Flow::Goto(target) => [Some(target), None],
-                Flow::Branch(target) => [Some(pc.plus(1)), Some(target)],
-                Flow::Leave => [None, None],
-            };
-            for to in targets
-                .into_iter()
-                .flatten()
+            for to in targets(code[pc.index()], pc)
                 .filter_map(|target| position.get(target.index()))
                 .filter(|&&to| to <= from)
             {
@@ -64,7 +68,33 @@ impl Layout {
             }
         }
         let warm_instructions = order.iter().filter(|&&pc| proto.feedback(pc).has(Seen::Ran)).count();
-        Self { proto, order, position, loop_ends, live_before: vec![Cell::new(None); code.len()], warm_instructions }
+        Self {
+            proto,
+            order,
+            position,
+            loop_ends,
+            live_before: vec![Cell::new(None); code.len()],
+            warm_instructions,
+            base_case: OnceCell::new(),
+        }
+    }
+
+    pub fn base_case(&self) -> Option<&BaseCase> {
+        self.base_case.get_or_init(|| BaseCase::find(self.proto, self)).as_ref()
+    }
+
+    pub fn uses_tables(&self) -> bool {
+        let is_on_table = |instr: &Instr| {
+            matches!(
+                instr,
+                Instr::GetTable { .. } | Instr::SetTable { .. } | Instr::NewTable { .. } | Instr::Method { .. }
+            )
+        };
+        self.proto.function().code.iter().any(is_on_table)
+    }
+
+    pub fn successors(&self, position: usize) -> impl Iterator<Item = usize> {
+        targets(self.instr_at(position), self.order[position]).map(|target| self.position(target))
     }
 
     pub fn position(&self, pc: Pc) -> usize {

@@ -7,6 +7,7 @@
 //! An instruction makes all its guards before its first side effect, because an exit runs it again from the start.
 
 mod arithmetic;
+mod base_case;
 mod calls;
 mod compare;
 mod control;
@@ -78,6 +79,8 @@ pub fn build(vm: &mut Vm, request: Request) -> Result<Built, &'static str> {
         loop_depth: 0,
         loops_built: 0,
         calls_built: 0,
+        acts_built: 0,
+        attempt: None,
         peeling_since: None,
         loop_hints: HashMap::new(),
     };
@@ -136,6 +139,9 @@ struct Builder<'a> {
     loop_depth: u32,
     loops_built: u32,
     calls_built: u32,
+    /// How many operations with side effects there have been, on any path.
+    acts_built: u32,
+    attempt: Option<base_case::Attempt>,
     /// While a first iteration is being peeled, what `loops_built` and `calls_built` were before it.
     peeling_since: Option<(u32, u32)>,
     /// What earlier copies of each loop have shown.

@@ -135,3 +135,13 @@ fn stops_inlining_recursion() {
     f.ir().has("call");
     assert_eq!(f.eval("f(20)"), "6765");
 }
+
+#[test]
+fn inlines_the_base_case_below_the_last_copy() {
+    let mut f = compile(
+        "function f(list) if not list then return 70 end return 1 + f(list.next) end",
+        "f({ next = { next = {} } })",
+    );
+    f.ir().has_exactly(1, "call").has_exactly(3, ">=u 2");
+    assert_eq!(f.eval("f({ next = {} }), f({ next = { next = { next = { next = {} } } } })"), "72 75");
+}
