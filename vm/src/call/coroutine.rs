@@ -58,7 +58,8 @@ pub fn yield_all(vm: &mut Vm) -> NativeResult {
 impl Vm {
     /// A coroutine that will run `function`.
     pub fn new_coroutine(&mut self, function: Value) -> Result<Thread, Raised> {
-        let thread = self.new_thread()?;
+        let compiled_slots = function.as_closure().map_or(0, |closure| closure.proto().state().tiering.frame_slots());
+        let thread = self.new_thread_for(compiled_slots)?;
         self.with_thread(thread, |vm| vm.push(function));
         Ok(thread)
     }

@@ -1,7 +1,7 @@
-//! Hooks. A coroutine that has one runs in the interpreter, an instruction at a time.
+//! Hooks. A coroutine that has one runs in the interpreter, which shows each instruction to the hook.
 
 use super::{Step, Task, Wait};
-use crate::bytecode::Pc;
+use crate::bytecode::{Function, Pc};
 use crate::interpreter::Exec;
 use crate::poll::Request;
 use crate::stack::{Continuation, Link, Resume, link_slot_of};
@@ -30,6 +30,22 @@ pub(crate) struct Hook {
 impl Hook {
     pub(super) fn end(&mut self) {
         self.transfer = None;
+    }
+
+    #[inline(always)]
+    fn is_line_due(&self, function: &Function, pc: Pc) -> bool {
+        self.settings.on_line
+            && self.last_pc.is_none_or(|last| pc <= last || function.line_at(last) != function.line_at(pc))
+    }
+
+    /// Counts an instruction that is about to run, unless it brings an event.
+    #[inline(always)]
+    pub(crate) fn pass_quietly(&mut self, function: &Function, pc: Pc) -> bool {
+        let is_quiet = self.until_count != 1 && !self.is_line_due(function, pc);
+        if is_quiet {
+            (self.until_count, self.last_pc) = (self.until_count.saturating_sub(1), Some(pc));
+        }
+        is_quiet
     }
 }
 
@@ -144,25 +160,28 @@ impl Vm {
         }
     }
 
-    /// Runs the hooks of an instruction that come after `stage`, and then the instruction.
+    /// Runs the hooks of an instruction that come after `stage`, and then goes on from the instruction.
     #[inline(never)]
     pub(super) fn step_hooked(&mut self, exec: *mut Exec, stage: Resume) -> Step {
-        let Some(hook) = self.lua_hook().filter(|_| stage != Resume::AfterHooks) else { return self.execute(exec) };
-        if stage == Resume::Execute && hook.settings.count > 0 {
-            hook.until_count -= 1;
-            if hook.until_count == 0 {
-                hook.until_count = hook.settings.count;
-                let args = self.hook_args(hook, "count", None);
-                return self.interrupt(exec, Resume::AfterCountHook, self.builtins().call_hook, &args);
+        let mut hook = self.lua_hook();
+        if let Some(hook) = hook.as_deref_mut().filter(|_| stage != Resume::AfterHooks) {
+            if stage == Resume::Execute && hook.settings.count > 0 {
+                hook.until_count -= 1;
+                if hook.until_count == 0 {
+                    hook.until_count = hook.settings.count;
+                    let args = self.hook_args(hook, "count", None);
+                    return self.interrupt(exec, Resume::AfterCountHook, self.builtins().call_hook, &args);
+                }
+            }
+            let (function, pc) = (self.running_proto().function(), self.running_proto().pc_of(exec));
+            let is_line_due = hook.is_line_due(function, pc);
+            hook.last_pc = Some(pc);
+            if is_line_due {
+                let args = self.hook_args(hook, "line", function.line_at(pc));
+                return self.interrupt(exec, Resume::AfterHooks, self.builtins().call_hook, &args);
             }
         }
-        let (function, pc) = (self.running_proto().function(), self.running_proto().pc_of(exec));
-        let is_new_line =
-            hook.last_pc.replace(pc).is_none_or(|last| pc <= last || function.line_at(last) != function.line_at(pc));
-        if hook.settings.on_line && is_new_line {
-            let args = self.hook_args(hook, "line", function.line_at(pc));
-            return self.interrupt(exec, Resume::AfterHooks, self.builtins().call_hook, &args);
-        }
-        self.execute(exec)
+        // SAFETY: the instruction is the running function's.
+        unsafe { self.interpret::<true>(exec, hook.is_some()) }
     }
 }

@@ -119,6 +119,16 @@ pub(crate) enum Op {
     Close,
 }
 
+impl Op {
+    /// Whether it starts or ends a function, or does the work of one that a hook would see.
+    #[inline(always)]
+    pub(super) fn calls_or_returns(self) -> bool {
+        use Op::*;
+        let calls = matches!(self, Handler | Call | CallOpen | CallSetClass | TForNext | TForIpairs | TForCall);
+        calls || matches!(self, TailNative | TailNativeOpen | TailCall | Return | ReturnOne)
+    }
+}
+
 pub(super) const CONSTANT_VALUE: u8 = 1;
 pub(super) const CONSTANT_KEY: u8 = 2;
 pub(super) const PAST_END: u8 = 4;

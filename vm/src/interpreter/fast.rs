@@ -16,23 +16,37 @@ use crate::{Closure, Native, Proto, Tag, TagSet, Value, Vm};
 impl Vm {
     /// Runs until the host has to step in.
     pub(crate) fn run(&mut self, step: Step) -> Stop {
-        match self.advance(step) {
-            // SAFETY: `advance` gives an instruction of the function whose frame is at `base`.
-            Ok(pc) => unsafe { self.interpret(pc) },
-            Err(stop) => stop,
+        // SAFETY: `advance` gives an instruction of the function whose frame is at `base`.
+        match self.advance(step).map(|pc| unsafe { self.interpret::<false>(pc, false) }) {
+            Ok(Step::Stop(stop)) | Err(stop) => stop,
+            Ok(_) => unreachable!("without a hook, the loop takes its own steps"),
         }
     }
 
+    /// Runs from `pc` until the host has to step in. If `HOOKED`, it only runs until another function is involved or
+    /// an active hook is due, and takes `pc` itself to have had its turn with the hook.
+    ///
     /// # Safety
     /// `pc` must be an instruction of the function whose frame is at `base`.
     #[inline(never)]
-    unsafe fn interpret(&mut self, mut pc: *mut Exec) -> Stop {
+    pub(crate) unsafe fn interpret<const HOOKED: bool>(&mut self, mut pc: *mut Exec, is_hook_active: bool) -> Step {
+        let watcher = || Some((self.thread.state().hook.as_deref_mut()?, self.running_proto()));
+        let (mut watcher, mut is_first) = ((HOOKED && is_hook_active).then(watcher).flatten(), true);
         let mut base = self.base;
         // SAFETY: registers are sound to use as `general.rs` explains. Quickening puts in each form the site, prototype
         // or tag that it expects, and checks the tag of a value before its payload is taken for an object.
         unsafe {
             'dispatch: loop {
+                if let Some((hook, proto)) = &mut watcher
+                    && !std::mem::take(&mut is_first)
+                    && !hook.pass_quietly(proto.function(), proto.pc_of(pc))
+                {
+                    return Step::Interpret(pc);
+                }
                 let i = &mut *pc;
+                if HOOKED && i.op.calls_or_returns() {
+                    return self.execute_for_hook(pc, *i);
+                }
                 macro_rules! slot {
                     ($offset:expr) => {
                         base.byte_add(usize::from($offset))
@@ -55,12 +69,18 @@ impl Vm {
                         goto!(1)
                     }};
                 }
+                // A hook sees the `Jump` that follows a test, which is otherwise passed over.
+                macro_rules! take_jump {
+                    () => {
+                        goto!(if HOOKED { 1 } else { i.a as isize })
+                    };
+                }
                 macro_rules! branch {
                     ($condition:expr, $expect:expr) => {{
                         if $condition == $expect {
                             // Keeps this a branch: a conditional move would make the next dispatch wait for the operands.
                             cold_path();
-                            goto!(i.a)
+                            take_jump!()
                         }
                         goto!(2)
                     }};
@@ -416,7 +436,7 @@ impl Vm {
                             Op::TestSet => {
                                 if u8::from(get!(i.b).is_truthy()) == i.d {
                                     get!(i.b).store(slot!(i.c));
-                                    goto!(i.a)
+                                    take_jump!()
                                 }
                                 goto!(2)
                             }
@@ -514,8 +534,14 @@ impl Vm {
                     }
                     cold_path();
                     self.base = base;
+                    if HOOKED {
+                        return self.execute(pc);
+                    }
                     take!(self.execute(pc))
                 };
+                if HOOKED {
+                    return step;
+                }
                 if let Step::Interpret(next) = step
                     && !(self.poll.has_requests() || self.is_hooked())
                 {
@@ -524,7 +550,7 @@ impl Vm {
                 }
                 match self.advance(step) {
                     Ok(next) => (pc, base) = (next, self.base),
-                    Err(stop) => return stop,
+                    Err(stop) => return Step::Stop(stop),
                 }
             }
         }

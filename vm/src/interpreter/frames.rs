@@ -1,6 +1,6 @@
 //! What instructions do with frames: making closures, variable arguments, calls, returns and closing.
 
-use super::exec::Exec;
+use super::exec::{Exec, Op};
 use super::general::At;
 use crate::bytecode::{Count, Reg, UpvalueId, UpvalueSource};
 use crate::call::Step;
@@ -94,6 +94,18 @@ impl Vm {
         }
         // SAFETY: the registers hold the results.
         unsafe { self.leave_frame(self.slot(first), count) }
+    }
+
+    /// Does a call or a return by the steps that a hook sees. The common forms have nothing more to record.
+    #[inline(always)]
+    pub(super) fn execute_for_hook(&mut self, exec: *mut Exec, form: Exec) -> Step {
+        let first = Reg((usize::from(form.a) / size_of::<Value>()) as u8);
+        match form.op {
+            Op::Call => self.call_register(exec, first, Count::Fixed(form.b as u8)),
+            Op::Return => self.return_registers(exec, first, Count::Fixed(form.b as u8)),
+            Op::ReturnOne => self.return_registers(exec, first, Count::Fixed(1)),
+            _ => self.execute(exec),
+        }
     }
 
     /// Closes the variables from `first` up. If one takes a call, the instruction runs again after it.

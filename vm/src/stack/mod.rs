@@ -173,13 +173,19 @@ impl Thread {
 
 impl Vm {
     pub fn new_thread(&mut self) -> Result<Thread, Raised> {
-        let stack = self.allocate_buffer(INITIAL_SLOTS * size_of::<Value>())?.cast::<Value>().as_ptr();
+        self.new_thread_for(0)
+    }
+
+    /// A thread whose first call can have a frame of so many slots without growing the stack.
+    pub(crate) fn new_thread_for(&mut self, frame_slots: usize) -> Result<Thread, Raised> {
+        let slots = INITIAL_SLOTS.max(2 + frame_slots + STACK_SLACK_SLOTS);
+        let stack = self.allocate_buffer(slots * size_of::<Value>())?.cast::<Value>().as_ptr();
         // SAFETY: the first slot is in the stack.
         unsafe { Link::BOTTOM.store_with(stack, self.builtins().placeholder.address()) };
         let head = ThreadData {
             stack,
-            slots: INITIAL_SLOTS as u32,
-            usable: (INITIAL_SLOTS - STACK_SLACK_SLOTS) as u32,
+            slots: slots as u32,
+            usable: (slots - STACK_SLACK_SLOTS) as u32,
             base: stack.wrapping_add(1),
             top: stack.wrapping_add(1),
             open_cells: None,
@@ -264,7 +270,11 @@ impl Vm {
     fn grow_stack(&mut self, end: *const Value) -> Result<(), Raised> {
         let (needed, limit) = (self.thread.state().offset_of(end) as usize, self.frame_limit());
         if needed <= limit {
-            return self.resize_stack(self.thread.state().next_size().clamp(needed, limit));
+            let usable = self.thread.state().next_size().clamp(needed, limit);
+            // The largest stack has the handler's room already, which saves moving it again.
+            self.resize_stack(if usable == limit { limit + HANDLER_SLOTS } else { usable })?;
+            self.set_usable_slots(usable);
+            return Ok(());
         }
         if std::mem::replace(&mut self.thread.state().overflowed, true) {
             return Err(self.raise_handler_failure());

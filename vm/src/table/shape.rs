@@ -50,6 +50,8 @@ pub struct Shape {
     pub(super) keys: Vec<Str>,
     pub(super) family: Family,
     parent: ShapeId,
+    /// The last change of family from here since the last sweep, which the next object is likely to repeat.
+    last_twin: Option<(Edge, ShapeId)>,
     marked: bool,
     in_use: bool,
     pub(super) may_have_mode: bool,
@@ -66,6 +68,7 @@ impl Shape {
             keys,
             family,
             parent,
+            last_twin: None,
             marked: false,
             in_use: true,
             may_have_mode,
@@ -226,7 +229,9 @@ impl Shapes {
             });
             self.cache.retain(|shape| all[shape.0 as usize].marked);
         }
+        all[ShapeId::EMPTY.0 as usize].last_twin = None;
         for (index, shape) in all.iter_mut().enumerate().skip(ShapeId::EMPTY.0 as usize + 1) {
+            shape.last_twin = None;
             if !std::mem::take(&mut shape.marked) && shape.in_use {
                 *shape = Shape { in_use: false, ..Shape::new(Vec::new(), Family::PLAIN, ShapeId::EMPTY) };
                 self.unused.push(ShapeId(index as u32));
@@ -301,10 +306,23 @@ impl Vm {
         if self.shapes[shape].family == family {
             return shape;
         }
-        match self.shapes.transitions.get(&(shape, Edge::to_family(family))) {
-            Some(&known) => known,
-            None => self.replay_in_family(shape, family),
+        match self.shapes[shape].last_twin {
+            Some((edge, twin)) if edge == Edge::to_family(family) => twin,
+            _ => self.find_twin(shape, family),
         }
+    }
+
+    #[inline(never)]
+    fn find_twin(&mut self, shape: ShapeId, family: Family) -> ShapeId {
+        let edge = Edge::to_family(family);
+        let twin = self
+            .shapes
+            .transitions
+            .get(&(shape, edge))
+            .copied()
+            .unwrap_or_else(|| self.replay_in_family(shape, family));
+        self.shapes[shape].last_twin = Some((edge, twin));
+        twin
     }
 
     /// Builds a shape from its family's root, so that every route to the same contents ends at the same shape.
