@@ -32,4 +32,6 @@ local hits = {}
 debug.sethook(function(_, line) hits[line] = (hits[line] or 0) + 1 end, "l")
 longest(ROUNDS)
 debug.sethook()
-print(hits[9], hits[11], hits[13])
+local most = 0
+for _, count in pairs(hits) do most = math.max(most, count) end
+print(most)

@@ -32,7 +32,7 @@ pub fn new<'s, 'h, 'a>(session: &'s RefCell<Session<'h, 'a>>) -> rustyline::Resu
     let keys = Keys::default();
     editor.bind_sequence(Event::Any, EventHandler::Conditional(Box::new(keys.clone())));
     let palette = session.borrow().palette;
-    editor.set_helper(Some(Assistant { session, keys, palette, shows_brackets: Cell::new(true) }));
+    editor.set_helper(Some(Assistant { session, keys, palette, shows_brackets: Cell::new(true), shown: RefCell::default() }));
     Ok(editor)
 }
 
@@ -42,6 +42,8 @@ pub struct Assistant<'s, 'h, 'a> {
     palette: Palette,
     /// False while the entry is drawn for the last time.
     shows_brackets: Cell<bool>,
+    /// The entry as it is on the screen, with its colours.
+    shown: RefCell<String>,
 }
 
 impl Helper for Assistant<'_, '_, '_> {}
@@ -96,25 +98,37 @@ impl Hinter for Assistant<'_, '_, '_> {
     }
 }
 
-impl Highlighter for Assistant<'_, '_, '_> {
-    fn highlight<'l>(&self, entry: &'l str, cursor: usize) -> Cow<'l, str> {
+impl Assistant<'_, '_, '_> {
+    fn paint(&self, entry: &str, cursor: usize) -> String {
         let Some((name, _)) = commands::split(entry) else {
-            return highlight(entry, self.shows_brackets.get().then_some(cursor), self.palette).into();
+            return highlight(entry, self.shows_brackets.get().then_some(cursor), self.palette);
         };
         let (command, argument) = entry.split_at(entry.len() - entry.trim_start().len() + name.len());
         let cursor = cursor.checked_sub(command.len()).filter(|_| self.shows_brackets.get());
         let argument =
             if commands::takes_code(name) { highlight(argument, cursor, self.palette) } else { argument.into() };
-        (self.palette.paint(Role::Keyword, command) + &argument).into()
+        self.palette.paint(Role::Keyword, command) + &argument
+    }
+}
+
+impl Highlighter for Assistant<'_, '_, '_> {
+    fn highlight<'l>(&self, entry: &'l str, cursor: usize) -> Cow<'l, str> {
+        self.shown.replace(self.paint(entry, cursor));
+        self.shown.borrow().clone().into()
     }
 
     fn highlight_hint<'t>(&self, hint: &'t str) -> Cow<'t, str> {
         self.palette.paint(Role::Faint, hint).into()
     }
 
-    /// Any key can change the colour of the text before it.
-    fn highlight_char(&self, _: &str, _: usize, kind: CmdKind) -> bool {
+    /// Any key can change the colour of the text before it. One that only adds a plain character needs no redrawing.
+    fn highlight_char(&self, entry: &str, cursor: usize, kind: CmdKind) -> bool {
         self.shows_brackets.set(kind != CmdKind::ForcedRefresh);
-        true
+        let Some(typed) = entry.chars().next_back().filter(|_| kind == CmdKind::Other && cursor == entry.len()) else {
+            return true;
+        };
+        let mut shown = self.shown.borrow_mut();
+        shown.push(typed);
+        *shown != self.paint(entry, cursor)
     }
 }
