@@ -32,7 +32,13 @@ pub fn new<'s, 'h, 'a>(session: &'s RefCell<Session<'h, 'a>>) -> rustyline::Resu
     let keys = Keys::default();
     editor.bind_sequence(Event::Any, EventHandler::Conditional(Box::new(keys.clone())));
     let palette = session.borrow().palette;
-    editor.set_helper(Some(Assistant { session, keys, palette, shows_brackets: Cell::new(true), shown: RefCell::default() }));
+    editor.set_helper(Some(Assistant {
+        session,
+        keys,
+        palette,
+        shows_brackets: Cell::new(true),
+        shown: RefCell::default(),
+    }));
     Ok(editor)
 }
 

@@ -3,7 +3,7 @@
 
 use crate::operation::Outcome;
 use crate::table::KeyKind;
-use crate::{Event, Operation, Str, Table, UpvalueCell, Value, Variable, Vm};
+use crate::{Event, Flag, Operation, Str, Table, UpvalueCell, Value, Variable, Vm};
 
 pub enum Attempt {
     Done(Value),
@@ -90,7 +90,8 @@ impl Leaf {
 
     /// `setmetatable`. With `is_literal`, the metatable is a fresh `{__index = metatable}` that has not been made.
     pub fn set_metatable(&mut self, table: Table, metatable: Option<Table>, is_literal: bool) -> bool {
-        if self.0.code_depends_on(table, None) || !self.0.metamethod(table.into(), Event::Metatable).is_nil() {
+        let is_protected = table.metatable().is_some() && !self.0.metamethod(table.into(), Event::Metatable).is_nil();
+        if is_protected || (table.has(Flag::Watched) && self.0.code_depends_on(table, None)) {
             return false;
         }
         let metatable = match metatable.filter(|_| is_literal) {

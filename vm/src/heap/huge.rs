@@ -3,10 +3,14 @@
 //! An allocator keeps what is freed, since new pages are slow. That suits a program which makes large things again and
 //! again, but a table that doubles its way up once would take twice its size. So a huge block gives up its pages if it
 //! is freed just as such blocks have reached a new total, which a program that repeats itself soon stops doing.
+//! One that grows to a new total gets a mapping of its own, which never has to be copied again.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use super::mapped::Mapped;
+use super::residence::discard;
 
 pub(super) const MIN_BYTES: usize = 512 << 10;
 
@@ -31,7 +35,11 @@ pub(super) unsafe fn free(source: &impl GlobalAlloc, block: *mut u8, layout: Lay
     TOTAL_BYTES.fetch_sub(layout.size(), Relaxed);
     // SAFETY: the caller's promise.
     unsafe {
-        if IS_AT_PEAK.swap(false, Relaxed) {
+        let is_at_peak = IS_AT_PEAK.swap(false, Relaxed);
+        if let Some(mapped) = Mapped::find(block) {
+            return mapped.free(layout.size());
+        }
+        if is_at_peak {
             discard(block, layout.size());
         }
         source.dealloc(block, layout);
@@ -44,40 +52,36 @@ pub(super) unsafe fn free(source: &impl GlobalAlloc, block: *mut u8, layout: Lay
 pub(super) unsafe fn resize(source: &impl GlobalAlloc, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
     let counted = |bytes| if bytes < MIN_BYTES { 0 } else { bytes };
     let (old, new) = (counted(layout.size()), counted(size));
-    // SAFETY: the caller's promise. The new block is the larger, and what has been copied is not read again.
+    // SAFETY: the caller's promise. A block that changes its source is copied as far as both sizes go.
     unsafe {
-        if (1..new).contains(&old) && TOTAL_BYTES.load(Relaxed) + new > PEAK_BYTES.load(Relaxed) {
-            let grown = note_allocated(source.alloc(Layout::from_size_align_unchecked(size, layout.align())), size);
-            if !grown.is_null() {
-                // A piece at a time, so that the two never take up memory together.
-                for start in (0..old).step_by(MIN_BYTES) {
-                    let bytes = MIN_BYTES.min(old - start);
-                    grown.add(start).copy_from_nonoverlapping(block.add(start), bytes);
-                    discard(block.add(start), bytes);
-                }
-                free(source, block, layout);
-                return grown;
+        let (new_layout, mapped) = (Layout::from_size_align_unchecked(size, layout.align()), Mapped::find(block));
+        let moved = match mapped {
+            Some(_) if new == 0 => source.alloc(new_layout),
+            None if (1..new).contains(&old) && TOTAL_BYTES.load(Relaxed) + new > PEAK_BYTES.load(Relaxed) => {
+                Mapped::allocate(new_layout)
             }
+            _ => std::ptr::null_mut(),
+        };
+        if !moved.is_null() {
+            note_allocated(moved, new);
+            // A piece at a time, so that the two never take up memory together.
+            for start in (0..old.min(size)).step_by(MIN_BYTES) {
+                let bytes = MIN_BYTES.min(old.min(size) - start);
+                moved.add(start).copy_from_nonoverlapping(block.add(start), bytes);
+                discard(block.add(start), bytes);
+            }
+            free(source, block, layout);
+            return moved;
         }
-        let resized = source.realloc(block, layout, size);
+        let resized = match mapped {
+            Some(_) if new == 0 => return moved,
+            Some(mapped) => mapped.resize(old, new),
+            None => source.realloc(block, layout, size),
+        };
         if !resized.is_null() {
             TOTAL_BYTES.fetch_sub(old, Relaxed);
         }
         note_allocated(resized, new)
-    }
-}
-
-/// Lets the system have the whole pages among these bytes.
-///
-/// # Safety
-/// They must be the caller's, and their contents of no more use.
-unsafe fn discard(start: *mut u8, bytes: usize) {
-    // SAFETY: the first call only returns a number, and the second stays within the bytes.
-    unsafe {
-        let page_bytes = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-        let skipped = start.addr().next_multiple_of(page_bytes) - start.addr();
-        let whole = bytes.saturating_sub(skipped) / page_bytes * page_bytes;
-        libc::madvise(start.wrapping_add(skipped).cast(), whole, libc::MADV_DONTNEED);
     }
 }
 

@@ -8,8 +8,10 @@ mod anchor;
 mod blocks;
 mod collect;
 mod huge;
+mod mapped;
 mod pages;
 mod pool;
+mod residence;
 mod trace;
 mod weak;
 

@@ -5,6 +5,8 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
+use super::residence::{discard, populate};
+
 const PAGE_BYTES: usize = 32 << 10;
 const CHUNK_BYTES: usize = 2 << 20;
 const PAGES: usize = CHUNK_BYTES / PAGE_BYTES;
@@ -111,13 +113,9 @@ impl Chunk {
 
     /// Lets the system have the memory of the unused pages.
     fn purge(&mut self) {
-        // SAFETY: this only returns a number. The system would clear the rest of a larger page of its own too.
-        if unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize > PAGE_BYTES {
-            return;
-        }
         for index in set_bits(self.unused & self.resident) {
             // SAFETY: the page is in this chunk, and holds no blocks.
-            unsafe { libc::madvise(self.page_start(index).cast(), PAGE_BYTES, libc::MADV_DONTNEED) };
+            unsafe { discard(self.page_start(index), PAGE_BYTES) };
         }
         self.resident &= !self.unused;
     }
@@ -129,17 +127,6 @@ impl Drop for Chunk {
     fn drop(&mut self) {
         // SAFETY: a chunk is dropped once it has no blocks, or after the arena.
         unsafe { libc::munmap(self.start.as_ptr().cast(), CHUNK_BYTES) };
-    }
-}
-
-/// Asks for the memory of a whole page, which costs a third less than faulting it in.
-fn populate(page: *mut u8) {
-    #[cfg(target_os = "linux")]
-    // SAFETY: this changes no contents. An old kernel refuses, which must not change `errno` under a C function.
-    unsafe {
-        let errno = *libc::__errno_location();
-        libc::madvise(page.cast(), PAGE_BYTES, libc::MADV_POPULATE_WRITE);
-        *libc::__errno_location() = errno;
     }
 }
 
@@ -169,7 +156,7 @@ impl Pages {
         let page = &chunk.records().pages[index as usize];
         page.start.set(chunk.page_start(index));
         if will_fill && chunk.resident & 1 << index == 0 {
-            populate(page.start.get());
+            populate(page.start.get(), PAGE_BYTES);
         }
         chunk.resident |= 1 << index;
         page.divide(block_bytes);

@@ -2,7 +2,7 @@
 //!
 //! Where a key goes depends on the part's end and never on its capacity, so learned sizes change no border or order.
 
-use super::{Flag, MIN_BYTES_GROWN_IN_PLACE, Table};
+use super::{Flag, HashPart, MIN_BYTES_GROWN_IN_PLACE, Table};
 use crate::{Raised, Tag, Value, Vm};
 
 const MAX_CAPACITY: u32 = 1 << 31;
@@ -12,12 +12,25 @@ const MAX_RUN_END: u64 = 1 << 26;
 /// From this size on, an array that would grow moves to the hash part if it is mostly nil, as a queue's becomes.
 const SPARSE_CHECK_CAPACITY: u32 = 1024;
 
+const LINE_BYTES: usize = 64;
+
 pub(super) const fn tag_bytes(capacity: u32) -> usize {
     (capacity as usize).next_multiple_of(8)
 }
 
 pub(super) const fn array_bytes(capacity: u32) -> usize {
     tag_bytes(capacity) + capacity as usize * 8
+}
+
+/// How far an array may start into its buffer. Buffers of one size lie a round number of cache lines apart, so a column
+/// of a matrix would otherwise crowd into a few sets of the cache. It fits in what the allocator rounds the size up by.
+const fn stagger_bytes(capacity: u32) -> usize {
+    let slack = capacity.saturating_sub(64) as usize;
+    (if slack < 4096 { slack } else { 4096 }) / LINE_BYTES * LINE_BYTES
+}
+
+const fn buffer_bytes(capacity: u32) -> usize {
+    array_bytes(capacity) + stagger_bytes(capacity)
 }
 
 impl Table {
@@ -232,19 +245,19 @@ impl Table {
         if capacity > MAX_CAPACITY {
             return Err(vm.out_of_memory());
         }
-        let (old_tag_bytes, end) = (tag_bytes(self.array_capacity()), self.array_end() as usize);
+        let (old_offset, end) = (self.payload_offset(self.array_capacity()), self.array_end() as usize);
         let old = self.array_buffer();
         // SAFETY: the new buffer holds at least `end` elements, and the old one is not used again.
         unsafe {
             let (buffer, source, to_free) =
                 match old.filter(|&(_, bytes)| bytes >= MIN_BYTES_GROWN_IN_PLACE && capacity > self.array_capacity()) {
                     Some((buffer, bytes)) => {
-                        let buffer = vm.grow_buffer(buffer, bytes, array_bytes(capacity))?.as_ptr();
-                        (buffer, buffer.add(old_tag_bytes), None)
+                        let buffer = vm.grow_buffer(buffer, bytes, buffer_bytes(capacity))?.as_ptr();
+                        (buffer, buffer.add(old_offset), None)
                     }
-                    None => (vm.allocate_buffer(array_bytes(capacity))?.as_ptr(), self.data().array.get().cast(), old),
+                    None => (vm.allocate_buffer(buffer_bytes(capacity))?.as_ptr(), self.data().array.get().cast(), old),
                 };
-            let payloads = buffer.add(tag_bytes(capacity));
+            let payloads = buffer.add(self.payload_offset(capacity));
             if end > 0 {
                 // The tags lie just below the payloads.
                 payloads.sub(end).copy_from(source.sub(end), end * 9);
@@ -261,8 +274,16 @@ impl Table {
     #[inline(always)]
     pub(super) fn array_buffer(self) -> Option<(*mut u8, usize)> {
         let capacity = self.array_capacity();
-        let start = self.data().array.get().cast::<u8>().wrapping_sub(tag_bytes(capacity));
-        self.has(Flag::OwnsArray).then_some((start, array_bytes(capacity)))
+        let start = self.data().array.get().cast::<u8>().wrapping_sub(self.payload_offset(capacity));
+        self.has(Flag::OwnsArray).then_some((start, buffer_bytes(capacity)))
+    }
+
+    /// Where the payloads start in this table's buffer of some capacity.
+    #[inline(always)]
+    fn payload_offset(self, capacity: u32) -> usize {
+        let (scatter, choices) =
+            (self.address().wrapping_mul(HashPart::MULTIPLIER) >> 32, stagger_bytes(capacity) / LINE_BYTES + 1);
+        tag_bytes(capacity) + ((scatter * choices as u64) >> 32) as usize * LINE_BYTES
     }
 
     /// Moves all but the leading sequence to the hash part, if taking `index` would grow an array that is mostly nil.

@@ -142,7 +142,8 @@ impl Vm {
 
     #[inline]
     fn has_finalizer(&self, value: Value) -> bool {
-        !self.metamethod(value, Event::Gc).is_nil()
+        self.events_of(value).is_some_and(|events| !events.has(Flag::LacksGc))
+            && !self.metamethod(value, Event::Gc).is_nil()
     }
 
     /// Lets an object whose finalizer is about to run be marked for finalization again.

@@ -73,6 +73,8 @@ pub enum Flag {
     Draining = 128,
     /// It is watched, and has neither `__len` nor `__newindex`.
     LacksListEvents = 256,
+    /// It is watched, and has no `__gc`.
+    LacksGc = 512,
 }
 
 /// The bits of the flags from here up count how often the table has been given as a metatable or as its `__index`.

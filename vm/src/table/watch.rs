@@ -13,7 +13,8 @@ use crate::{Str, Value, Vm};
 
 const CHANGES_UNTIL_VOLATILE: u8 = 3;
 /// The flags that a watched table has until it gets these keys.
-const ABSENCES: [(Event, Flag); 4] = [
+const ABSENCES: [(Event, Flag); 5] = [
+    (Event::Gc, Flag::LacksGc),
     (Event::Eq, Flag::LacksEq),
     (Event::Metatable, Flag::IsShown),
     (Event::Len, Flag::LacksListEvents),
