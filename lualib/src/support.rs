@@ -115,6 +115,6 @@ pub(crate) async fn pop_into_entry(
 }
 
 /// A key for [`push_entry`] and [`pop_into_entry`].
-pub(crate) fn named(name: &str) -> impl FnOnce(&mut Vm) -> Value + Send {
-    move |vm| vm.name(name).into()
+pub(crate) fn named(name: &'static str) -> impl FnOnce(&mut Vm) -> Value + Send {
+    move |vm| vm.static_name(name).into()
 }

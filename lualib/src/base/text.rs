@@ -1,8 +1,8 @@
 //! Values to and from text: `tostring`, `tonumber`, `print` and `warn`.
 
-use mihir_vm::{Event, NativeResult, Raised, Return, Value, Vm, number};
+use mihir_vm::{Event, NativeResult, Raised, Return, Value, Vm};
 
-use crate::io::CFile;
+use crate::buffer::Buffer;
 use crate::stdio::{deliver_line, write_stderr, write_stdout};
 
 pub(super) fn to_string(vm: &mut Vm) -> NativeResult {
@@ -46,9 +46,9 @@ fn parse_in_base(text: &[u8], base: u32) -> Option<i64> {
 pub(super) fn print(vm: &mut Vm) -> NativeResult {
     let count = vm.arg_count();
     if vm.args().iter().all(|&value| vm.metamethod(value, Event::ToString).is_nil()) {
-        return CFile::stdout().while_locked(|| {
-            (1..=count).try_for_each(|position| write_field(vm, position, vm.arg(position)))?;
-            end_line()
+        return vm.with_buffer(|vm, line| {
+            (1..=count).try_for_each(|position| add_field(vm, position, vm.arg(position), line))?;
+            end_line(line)
         });
     }
     vm.suspend(async move |mut task| {
@@ -58,28 +58,35 @@ pub(super) fn print(vm: &mut Vm) -> NativeResult {
             task.stringify().await?;
             let vm = task.vm();
             let text = vm.pop();
-            write_field(vm, position, text)?;
+            // The next `__tostring` may print too.
+            vm.with_buffer(|vm, line| add_field(vm, position, text, line).map(|()| write_stdout(line)))?;
         }
-        end_line()
+        end_line(&mut Vec::new())
     })
 }
 
-fn write_field(vm: &mut Vm, position: usize, value: Value) -> Result<(), Raised> {
+/// Adds to what is still to be written, since one write costs less than several.
+#[inline(always)]
+fn add_field(vm: &mut Vm, position: usize, value: Value, line: &mut Vec<u8>) -> Result<(), Raised> {
+    const MAX_COPIED_BYTES: usize = 256;
     if position > 1 {
-        write_stdout(b"\t");
+        line.push(b'\t');
     }
-    match value.as_number() {
-        Some(number) => vm.with_buffer(|_, text| {
-            number::write(number, text);
-            write_stdout(text);
-        }),
-        None => write_stdout(&vm.plain_string(value)?),
+    if let Some(number) = value.as_number() {
+        return line.add_number(vm, number);
     }
+    let text = vm.plain_string(value)?;
+    if text.len() <= MAX_COPIED_BYTES {
+        return line.add(vm, &text);
+    }
+    [&line[..], &text].into_iter().for_each(write_stdout);
+    line.clear();
     Ok(())
 }
 
-fn end_line() -> NativeResult {
-    write_stdout(b"\n");
+fn end_line(line: &mut Vec<u8>) -> NativeResult {
+    line.push(b'\n');
+    write_stdout(line);
     deliver_line();
     Ok(Return::NOTHING)
 }

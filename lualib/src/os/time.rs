@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::ptr;
 
-use mihir_vm::{NativeResult, Raised, Return, Task, Value, Vm};
+use mihir_vm::{NativeResult, Raised, Task, Value, Vm};
 
 use super::calendar::{Date, Zone};
 use crate::support::{named, opt_bytes, pop_into_entry, push_entry};
@@ -62,9 +62,8 @@ pub(super) fn date(vm: &mut Vm) -> NativeResult {
     let date = date.ok_or_else(|| vm.error("date result cannot be represented in this installation"))?;
     if format == b"*t" {
         let table = vm.new_table_with(0, FIELDS.len() + 1)?;
-        vm.set_arg_count(0);
-        vm.push(table);
-        return vm.suspend(async move |mut task| store_fields(&mut task, date).await.map(|()| Return::values(1)));
+        entries(date).try_for_each(|(name, value)| table.set_field(vm, name, value.into_value()))?;
+        return vm.ret(table);
     }
     vm.check_memory(format.len().saturating_mul(Date::MAX_BYTES_PER_FORMAT_BYTE))?;
     match date.format(format) {
@@ -103,15 +102,35 @@ async fn read_fields(task: &mut Task) -> Result<Date, Raised> {
     Ok(date)
 }
 
-/// Fills the table that is the first argument.
-async fn store_fields(task: &mut Task, mut date: Date) -> Result<(), Raised> {
-    for field in &FIELDS {
-        task.vm().push(i64::from(*(field.slot)(&mut date.0)) + field.offset);
-        pop_into_entry(task, 1, named(field.name)).await?;
+/// A field of a date table. Unlike a `Value`, it can be kept while a metamethod runs.
+#[derive(Clone, Copy)]
+enum Entry {
+    Number(i64),
+    Flag(bool),
+}
+
+impl Entry {
+    fn into_value(self) -> Value {
+        match self {
+            Self::Number(number) => number.into(),
+            Self::Flag(flag) => flag.into(),
+        }
     }
-    if date.0.tm_isdst >= 0 {
-        task.vm().push(date.0.tm_isdst > 0);
-        pop_into_entry(task, 1, named("isdst")).await?;
+}
+
+fn entries(mut date: Date) -> impl Iterator<Item = (&'static str, Entry)> + Send {
+    let is_dst = (date.0.tm_isdst >= 0).then_some(("isdst", Entry::Flag(date.0.tm_isdst > 0)));
+    let numbers = FIELDS
+        .each_ref()
+        .map(|field| (field.name, Entry::Number(i64::from(*(field.slot)(&mut date.0)) + field.offset)));
+    numbers.into_iter().chain(is_dst)
+}
+
+/// Fills the table that is the first argument.
+async fn store_fields(task: &mut Task, date: Date) -> Result<(), Raised> {
+    for (name, entry) in entries(date) {
+        task.vm().push(entry.into_value());
+        pop_into_entry(task, 1, named(name)).await?;
     }
     Ok(())
 }

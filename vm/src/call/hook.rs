@@ -84,11 +84,11 @@ impl Vm {
         state.hook.as_deref_mut().filter(|_| !paused)
     }
 
-    fn hook_args(&mut self, hook: &Hook, event: &str, line: Option<u32>) -> [Value; 3] {
-        [hook.settings.function, self.name(event).into(), line.map(i64::from).into()]
+    fn hook_args(&mut self, hook: &Hook, event: &'static str, line: Option<u32>) -> [Value; 3] {
+        [hook.settings.function, self.static_name(event).into(), line.map(i64::from).into()]
     }
 
-    fn begin_transfer(&mut self, hook: &mut Hook, event: &str, first: u32, count: u32) -> [Value; 3] {
+    fn begin_transfer(&mut self, hook: &mut Hook, event: &'static str, first: u32, count: u32) -> [Value; 3] {
         hook.transfer = Some((self.thread.state().offset_of(self.base), first, count));
         self.hook_args(hook, event, None)
     }
