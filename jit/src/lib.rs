@@ -126,6 +126,7 @@ impl Jit for Compiler {
             frame_slots,
             work: function.insts.len(),
             pairs: function.pairs,
+            bounds_recursion: function.recursion_writes.is_some(),
             sites,
             exits,
             held,

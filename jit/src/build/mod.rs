@@ -84,6 +84,7 @@ pub fn build(vm: &mut Vm, request: Request) -> Result<Built, &'static str> {
         peeling_since: None,
         loop_hints: HashMap::new(),
     };
+    builder.function.may_bound_recursion = builder.vm.may_bound_recursion();
     builder.build_root();
     if builder.is_too_large() {
         return Err("the code would be too large");

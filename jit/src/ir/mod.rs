@@ -152,6 +152,9 @@ pub struct Function {
     pub debug_strings: Vec<String>,
     pub kernels: Vec<Kernel>,
     pub pairs: PairCounts,
+    pub may_bound_recursion: bool,
+    /// All that its calls may change, if they are all to this same code.
+    pub recursion_writes: Option<Heaps>,
     /// The slots at the bottom of the frame that hold Lua values where the interpreter has them.
     pub lua_slots: u16,
     /// The slots that the frames take once they are rebuilt.
@@ -213,6 +216,8 @@ impl Function {
             debug_strings: Vec::new(),
             kernels: Vec::new(),
             pairs: PairCounts::default(),
+            may_bound_recursion: false,
+            recursion_writes: None,
             lua_slots: 0,
             rebuilt_slots: 0,
             out_slots: 0,

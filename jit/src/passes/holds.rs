@@ -1,7 +1,7 @@
 //! Removes the `Retain` and `Release` pairs that do nothing, and gives the collector the rest.
 //!
 //! A hold is live from a `Retain` to the last `Release` that can follow it. Only a poll can collect meanwhile, since a
-//! call ends every hold. A pair goes if it is live at no poll (the sequence rule), or if at each of them the frame state
+//! call that collects ends every hold. A pair goes if it is live at no poll (the sequence rule), or if at each of them the frame state
 //! or another pair has the same object (the nested rule). What stays is released once on each path, where it ends.
 
 use hashbrown::HashMap;

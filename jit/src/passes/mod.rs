@@ -11,6 +11,7 @@ mod masks;
 mod number_values;
 mod polls;
 mod ranges;
+mod recursion;
 mod simplify;
 mod stores;
 mod vectors;
@@ -25,6 +26,7 @@ macro_rules! passes {
 
 const PASSES: &[Pass] = passes![
     simplify::simplify_flow, // First, since a needless parameter hides that two values are the same.
+    recursion::bound_recursion,
     number_values::number_values,
     simplify::simplify_flow, // Numbering decides branches, and makes arguments equal.
     floats::pass_floats,

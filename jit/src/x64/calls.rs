@@ -2,7 +2,7 @@
 
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use mihir_vm::compiled::{REGISTER_ARGS, Source};
-use mihir_vm::{Closure, Proto, Tag, Vm};
+use mihir_vm::{Closure, Link, Proto, Tag, Vm};
 
 use super::emitter::{Emitter, POLL_SLOTS, SLOT_BYTES};
 use super::stubs::{POP_LINK_BYTES, TAIL_BYTE, pop_link};
@@ -45,6 +45,10 @@ impl<'a> Emitter<'a> {
             self.call_far(self.stubs.move_frame);
         } else if params > REGISTER_ARGS as i32 {
             self.pad_slots(0, function.params, RDX);
+        }
+        if let Some(kept) = self.departures_at_entry() {
+            x64!(self.asm; mov rax, [vm + Vm::DEPARTURES_OFFSET]);
+            self.store_register(kept, RAX);
         }
     }
 
@@ -112,6 +116,9 @@ impl<'a> Emitter<'a> {
             }
         }
         self.add_call_site(placed, call.at, |_| unreachable!("no register survives a call"));
+        if let Some(kept) = self.departures_at_entry() {
+            self.leave_if_departed(kept.offset - callee_slot - SLOT_BYTES);
+        }
         self.move_base(-callee_slot - SLOT_BYTES);
         match results {
             Results::Fixed(0 | 1) => {}
@@ -123,6 +130,17 @@ impl<'a> Emitter<'a> {
         }
         let out = placed.out.expect("a call has a result");
         self.copy(Loc::Reg(if results == Results::All { RDX } else { RAX }), Loc::Reg(out));
+    }
+
+    /// Stands at a return address. If the count of departures is not the one at `kept`, it returns there again, through a
+    /// link that makes the frame leave.
+    fn leave_if_departed(&mut self, kept: i32) {
+        let return_address = self.asm.new_dynamic_label();
+        let leave = self.later(move |this| {
+            x64!(this.asm; lea rsi, [=>return_address]; mov rdi, QWORD Link::LEAVE_BITS as i64; or rsi, rdi; mov [base - 8], rsi);
+            this.jump_far(this.stubs.return_special);
+        });
+        x64!(self.asm; =>return_address; mov rsi, [vm + Vm::DEPARTURES_OFFSET]; cmp rsi, [base + kept]; jne =>leave);
     }
 
     /// Moves the base of a function with `...` back to where it was called. Uses `r13`.
@@ -201,6 +219,7 @@ impl<'a> Emitter<'a> {
             let (first, distance) = (this.out_offset(0), this.out_offset(POLL_SLOTS + 1));
             let kept = move |reg: Reg| Mem::at(BASE, first + 8 * i32::from(reg.0));
             Reg::all_in(placed.live).for_each(|reg| this.store_register(kept(reg), reg));
+            x64!(this.asm; inc QWORD [vm + Vm::DEPARTURES_OFFSET]);
             x64!(this.asm; mov r11, [vm + Vm::POLL_SERVICE_OFFSET]; mov ecx, Tag::Native as i32; xor edx, edx);
             this.move_base(distance);
             this.call_far(this.stubs.call_other);

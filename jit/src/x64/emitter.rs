@@ -70,7 +70,9 @@ pub fn emit(function: &Function, cfg: &Cfg, allocation: &Allocation, stubs: &Stu
         0,
         function.insts.len() / 2,
     );
-    let out_start = function.lua_slots + allocation.spill_words.div_ceil(2) as u16;
+    // The word after the spills is for `departures_at_entry`.
+    let words = allocation.spill_words + u32::from(function.recursion_writes.is_some());
+    let out_start = function.lua_slots + words.div_ceil(2) as u16;
     let mut emitter = Emitter {
         labels: function.blocks.iter().map(|_| asm.new_dynamic_label()).collect(),
         entry: asm.new_dynamic_label(),
@@ -254,6 +256,11 @@ impl<'a> Emitter<'a> {
 
     pub fn spill(&self, word: u32) -> Mem {
         Mem::at(BASE, i32::from(self.function.lua_slots) * SLOT_BYTES + word as i32 * 8)
+    }
+
+    /// Where code that bounds its recursion keeps the VM's count of departures.
+    pub fn departures_at_entry(&self) -> Option<Mem> {
+        self.function.recursion_writes.map(|_| self.spill(self.allocation.spill_words))
     }
 
     pub fn out_offset(&self, slot: u16) -> i32 {

@@ -74,6 +74,7 @@ impl Stubs {
         pop_link(asm);
         store_arguments(asm);
         x64!(asm
+            ; inc QWORD [vm + Vm::DEPARTURES_OFFSET]
             ; mov eax, Exit::CALL as i32
             ; mov [vm + Vm::BASE_OFFSET], base
             ; ->leave_unreturned:
@@ -179,6 +180,7 @@ impl Stubs {
         allocatable(Repr::Float).iter().for_each(|&reg| x64!(asm; movsd [vm + saved(reg)], Rx(reg.code())));
         x64!(asm
             ; mov [vm + Vm::BASE_OFFSET], base
+            ; inc QWORD [vm + Vm::DEPARTURES_OFFSET]
             ; mov rdi, vm; mov esi, ecx; mov edx, eax
             ; mov rax, QWORD Vm::exit_from_machine as *const () as i64
             ; call rax

@@ -56,3 +56,21 @@ fn keeps_a_field_that_the_loop_may_store_through_an_alias() {
     f.run("p = { step = 1 }");
     assert_eq!(f.eval("f(p, { step = 1 }, 100), f(p, p, 100)"), "100 5050");
 }
+
+#[test]
+fn hoists_past_calls_of_the_function_itself() {
+    // The padding keeps the function from being inlined into itself.
+    let padding = "out.sum = out.sum + n; ".repeat(12);
+    let mut f = compile(
+        &format!(
+            "function f(p, out, n: integer)
+               {padding}
+               local first = p.step
+               for _ = 1, n do f(p, out, n - 1); out.sum = out.sum + p.step * first end
+             end"
+        ),
+        "f({ step = 2 }, { sum = 0 }, 2)",
+    );
+    f.ir().in_loop().has("call").lacks("load shape");
+    assert_eq!(f.eval("(function(out) f({ step = 3 }, out, 2) return out.sum end)({ sum = 0 })"), "84");
+}

@@ -171,6 +171,7 @@ impl Vm {
     fn prepare_entry(&mut self, closure: Closure, slots: usize) -> Option<Step> {
         // The frame is nobody's for now, so that an error is the caller's.
         self.replace_function(self.builtins().service_then_call.address());
+        self.review_bounded_code(closure.proto());
         if let Err(raised) = self.ensure_stack(self.base.wrapping_add(slots)) {
             return Some(raised.into());
         }

@@ -41,6 +41,7 @@ pub struct Stubs {
 
 impl Vm {
     pub const EXIT_REGISTERS_OFFSET: i32 = (offset_of!(Vm, code) + offset_of!(CodeStore, registers)) as i32;
+    pub const DEPARTURES_OFFSET: i32 = offset_of!(Vm, code.departures) as i32;
 
     #[inline(always)]
     fn stubs(&self) -> Stubs {

@@ -82,6 +82,8 @@ pub struct Compiled {
     /// The IR instructions that were built, as a measure of what compiling took.
     pub work: usize,
     pub pairs: PairCounts,
+    /// Whether a frame leaves if its call of the same code has departed to the VM.
+    pub bounds_recursion: bool,
     pub sites: Vec<Site>,
     pub exits: Vec<ExitPoint>,
     /// What the code has addresses of. It is thrown away when any of them dies.

@@ -27,6 +27,8 @@ pub(super) struct Code {
 pub(crate) struct CodeStore {
     /// The registers at an exit.
     pub(super) registers: [u64; 32],
+    /// Machine code counts its polls, its exits and its calls of the interpreter here.
+    pub(super) departures: u64,
     pub(super) jit: Option<Box<dyn Jit>>,
     pub(super) interpreter_stub: Option<usize>,
     pub(super) stubs: Option<Stubs>,

@@ -26,6 +26,8 @@ pub(crate) struct Tiering {
     /// Where the VM enters the compiled function, or 0.
     linked_entry: Cell<usize>,
     frame_slots: Cell<u32>,
+    /// The function's code, if that bounds its recursion.
+    bounded_code: Cell<Option<CodeId>>,
     /// Calls counted towards the next compile.
     calls: Cell<u32>,
     /// The calls that the interpreter has made, or may make by its fast path.
@@ -219,6 +221,7 @@ impl Vm {
             proto.revoke_fast_calls();
             tiering.linked_entry.set(compiled.linked_entry);
             tiering.frame_slots.set(compiled.frame_slots);
+            tiering.bounded_code.set(compiled.bounds_recursion.then_some(request.id));
             // Short loops have only counted towards this.
             tiering.loops.borrow_mut().iter_mut().for_each(|entry| entry.trips = 0);
         }
@@ -248,12 +251,27 @@ impl Vm {
         }
     }
 
+    /// A departure makes all waiting frames of [such code](super::Compiled::bounds_recursion) leave. That is too slow if
+    /// the stack has room for many, or if a profiler keeps causing one.
+    pub fn may_bound_recursion(&self) -> bool {
+        const MAX_STACK_SLOTS: usize = 4096;
+        self.stack_limit <= self.thread.state().stack.wrapping_add(MAX_STACK_SLOTS) && !self.is_sampled()
+    }
+
+    /// A function is about to start after a departure, perhaps for a larger stack.
+    pub(crate) fn review_bounded_code(&mut self, proto: Proto) {
+        if let Some(code) = proto.state().tiering.bounded_code.get().filter(|_| !self.may_bound_recursion()) {
+            self.invalidate(code, "its recursion is deep");
+        }
+    }
+
     pub(super) fn uninstall(&mut self, request: Request) {
         let (state, tiering) = (request.proto.state(), &request.proto.state().tiering);
         if request.loop_header.is_none() {
             state.entry.set(self.interpreter_stub());
             tiering.linked_entry.set(0);
             tiering.frame_slots.set(0);
+            tiering.bounded_code.set(None);
             tiering.calls.set(0);
         }
         tiering

@@ -21,7 +21,7 @@ impl Numbering {
                     self.first_loads.push((header, val));
                 }
             }
-            writes.extend(Write::of(op, args));
+            writes.extend(Write::of(op, args, function));
         }
     }
 

@@ -64,8 +64,9 @@ fn hold_for(op: Op, args: &[Val]) -> Option<Hold> {
 }
 
 impl Write {
-    fn of(op: Op, args: &[Val]) -> Option<Self> {
+    fn of(op: Op, args: &[Val], function: &Function) -> Option<Self> {
         match op {
+            Op::Call(..) if let Some(writes) = function.recursion_writes => Some(Self::Any(writes)),
             Op::Store(place) => Some(Self::Store {
                 place,
                 operands: operands_of(&args[..place.operands()]),
@@ -121,7 +122,7 @@ struct Numbering {
     first_loads: Vec<(BlockId, Val)>,
     /// The current block's instructions so far.
     kept: Vec<Val>,
-    /// Facts do not outlive a call, so without a poll nothing that they rely on can be collected.
+    /// Facts do not outlive a call that has collected, so without a poll nothing that they rely on can be collected.
     has_polls: bool,
 }
 
@@ -212,7 +213,7 @@ impl Numbering {
                 if self.facts.is_empty() {
                     break;
                 }
-                if let Some(write) = Write::of(function[val].op, &function[val].args) {
+                if let Some(write) = Write::of(function[val].op, &function[val].args, function) {
                     self.facts.retain(|fact| !write.may_change(fact, function));
                 }
             }
@@ -277,7 +278,7 @@ impl Numbering {
 
     fn number_other(&mut self, function: &Function, block: BlockId, val: Val, op: Op, args: &Args) -> Option<Val> {
         let effects = op.effects();
-        if let Some(write) = Write::of(op, args) {
+        if let Some(write) = Write::of(op, args, function) {
             self.facts.retain(|fact| !write.may_change(fact, function));
         }
         if !effects.is_repeatable {
