@@ -154,6 +154,9 @@ pub(crate) fn prefetch<T>(object: *const T, offset: isize) {
     };
 }
 
+/// From this size on, touching new pages costs more than moving a buffer's contents twice would.
+pub(crate) const MIN_BYTES_GROWN_IN_PLACE: usize = 256 << 10;
+
 const ARENA_HEADER_BYTES: usize = 16;
 
 macro_rules! size_classes {

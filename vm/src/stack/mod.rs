@@ -19,7 +19,7 @@ pub(crate) use link::{Continuation, Resume, Target};
 
 use crate::call::{Hook, Resumption, TaskRecord};
 use crate::compiled::Image;
-use crate::heap::{self, Marker, Object, SizeClass, Verdict, handle};
+use crate::heap::{self, MIN_BYTES_GROWN_IN_PLACE, Marker, Object, SizeClass, Verdict, handle};
 use crate::{ErrorKind, Raised, UpvalueCell, Value, Vm};
 
 /// The reference's limit.
@@ -338,25 +338,38 @@ impl Vm {
     }
 
     pub(crate) fn resize_stack(&mut self, usable: usize) -> Result<(), Raised> {
-        let slots = usable + STACK_SLACK_SLOTS;
-        let stack = self.allocate_buffer(slots * size_of::<Value>())?;
-        self.move_stack(stack.cast().as_ptr(), slots, usable);
+        let (slots, state) = (usable + STACK_SLACK_SLOTS, self.thread.state());
+        let (bytes, old_bytes) = (slots * size_of::<Value>(), state.slots as usize * size_of::<Value>());
+        if (MIN_BYTES_GROWN_IN_PLACE..bytes).contains(&old_bytes) {
+            // SAFETY: the thread owns its stack, and next learns where that has gone.
+            let stack = unsafe { self.grow_buffer(state.stack.cast(), old_bytes, bytes) }?;
+            self.adopt_stack(stack.cast().as_ptr(), slots, usable);
+        } else {
+            let stack = self.allocate_buffer(bytes)?;
+            self.move_stack(stack.cast().as_ptr(), slots, usable);
+        }
         Ok(())
     }
 
     fn move_stack(&mut self, stack: *mut Value, slots: usize, usable: usize) {
-        self.save_running_thread();
-        let state = self.thread.state();
-        let (old, old_slots) = (state.stack, state.slots as usize);
-        let moved = |slot: *mut Value| stack.wrapping_byte_add(slot.addr() - old.addr());
-        state.open_cells().for_each(|cell| cell.relocate(moved(cell.location())));
-        (state.stack, state.base, state.top) = (stack, moved(state.base), moved(state.top));
-        (state.slots, state.usable) = (slots as u32, usable as u32);
+        let (old, old_slots) = (self.thread.state().stack, self.thread.state().slots as usize);
         // SAFETY: both stacks have the slots copied, as bytes since links and spills are not values.
         unsafe {
             stack.cast::<u8>().copy_from_nonoverlapping(old.cast(), old_slots.min(slots) * size_of::<Value>());
             self.free_buffer(old.cast(), old_slots * size_of::<Value>());
         }
+        self.adopt_stack(stack, slots, usable);
+    }
+
+    /// Makes all that points into the running thread's stack point into this one, which has its contents.
+    fn adopt_stack(&mut self, stack: *mut Value, slots: usize, usable: usize) {
+        self.save_running_thread();
+        let state = self.thread.state();
+        let old = state.stack;
+        let moved = |slot: *mut Value| stack.wrapping_byte_add(slot.addr() - old.addr());
+        state.open_cells().for_each(|cell| cell.relocate(moved(cell.location())));
+        (state.stack, state.base, state.top) = (stack, moved(state.base), moved(state.top));
+        (state.slots, state.usable) = (slots as u32, usable as u32);
         self.load_thread(self.thread);
     }
 

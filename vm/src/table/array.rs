@@ -2,7 +2,8 @@
 //!
 //! Where a key goes depends on the part's end and never on its capacity, so learned sizes change no border or order.
 
-use super::{Flag, HashPart, MIN_BYTES_GROWN_IN_PLACE, Table};
+use super::{Flag, HashPart, Table};
+use crate::heap::MIN_BYTES_GROWN_IN_PLACE;
 use crate::{Raised, Tag, Value, Vm};
 
 const MAX_CAPACITY: u32 = 1 << 31;

@@ -7,7 +7,8 @@ use std::cell::Cell;
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
-use super::{MIN_BYTES_GROWN_IN_PLACE, Table};
+use super::Table;
+use crate::heap::MIN_BYTES_GROWN_IN_PLACE;
 use crate::{Raised, Tag, Value, Vm, heap};
 
 const MAX_NODES: u32 = 1 << 27;

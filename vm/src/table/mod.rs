@@ -34,9 +34,6 @@ use crate::heap::{self, Marker, Object, handle};
 use crate::number::float_to_int;
 use crate::{Raised, Str, Tag, Value, View, Vm};
 
-/// From this size on, touching new pages costs a part more than moving its contents twice would.
-const MIN_BYTES_GROWN_IN_PLACE: usize = 256 << 10;
-
 handle!(Table(TableData) by identity);
 
 /// Field slots follow, and then room for a small array part.
