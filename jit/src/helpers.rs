@@ -5,7 +5,7 @@
 
 use mihir_vm::bytecode::{ArithOp, CompareOp, NumKind};
 use mihir_vm::compiled::{Attempt, Leaf};
-use mihir_vm::{Cursor, Operation, Pool, Searcher, Str, Table, Tag, Value, Variable};
+use mihir_vm::{Cursor, Operation, Pool, Searcher, Str, Table, Tag, Userdata, Value, Variable};
 use mihir_vm::{bytes, number};
 
 use crate::ir::{Effects, Heaps, Repr};
@@ -180,6 +180,8 @@ helpers! {
     SetMetatable(vm, table: Table, metatable: Option<Table>, is_literal: u64) -> Word, METATABLES,
         vm.set_metatable(table, metatable, is_literal != 0).into();
     GetMetatable(vm, tags: Tags, value: u64) -> Value, METATABLES, Pair::or_refused(vm.get_metatable(tags.value(0, value)));
+    /// Gives 0 if the userdata has none.
+    Class(vm, userdata: Userdata) -> Word, LOOKS, userdata.class(&vm.0).map_or(0, Table::address);
     HasUserType(vm, tags: Tags, value: u64, name: Str) -> Word, LOOKS, vm.0.has_user_type(tags.value(0, value), name).into();
     /// These give an address, or 0 when memory runs out.
     NewArray(vm, is_float: u64) -> Word, Effects::REQUIRED,
@@ -246,6 +248,12 @@ helpers! {
     Tan(_vm, x: f64) -> Float, Effects::PURE, x.tan();
     Exp(_vm, x: f64) -> Float, Effects::PURE, x.exp();
     Log(_vm, x: f64) -> Float, Effects::PURE, x.ln();
+    LogInBase(_vm, x: f64, base: f64) -> Float, Effects::PURE, number::log_in_base(x, base);
+    Asin(_vm, x: f64) -> Float, Effects::PURE, x.asin();
+    Acos(_vm, x: f64) -> Float, Effects::PURE, x.acos();
+    Atan(_vm, y: f64, x: f64) -> Float, Effects::PURE, y.atan2(x);
+    /// `math.pow`, which unlike `^` has no case for squares.
+    MathPow(_vm, a: f64, b: f64) -> Float, Effects::PURE, a.powf(b);
 }
 
 fn list<'a, T>(first: *const T, count: usize) -> &'a [T] {

@@ -33,7 +33,10 @@ impl SourceFile {
             Some(path) => {
                 read_all(File::open(os_str(path)).map_err(|error| failure("open", &describe(&error)))?, max_bytes)
             }
-            None => CFile::stdin().read_up_to(usize::MAX, max_bytes),
+            None => {
+                let mut bytes = Vec::new();
+                CFile::stdin().read_up_to(usize::MAX, max_bytes, &mut bytes).map(|()| bytes)
+            }
         };
         let contents = contents.map_err(|error| failure("read", &describe(&error)))?;
         Ok(Self { chunk_name, contents })

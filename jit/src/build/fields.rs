@@ -36,6 +36,16 @@ impl Builder<'_> {
             let method = self.constant(method);
             return self.complete(method);
         }
+        // The shapes seen where a method of a userdata is called are those of its class.
+        if likely == TagSet::of(Tag::Userdata)
+            && self.may_guess()
+            && let Some(shapes) = self.likely_shapes(receiver)
+        {
+            let userdata = self.expect(receiver, Tag::Userdata);
+            let class = self.fallible_helper(Helper::Class, &[userdata.payload]);
+            let class = self.typed(Tag::Table, class);
+            return self.get_field(class, &shapes, name);
+        }
         let Some((table, shapes)) = self.table_with_shapes(receiver, likely) else {
             return self.operate_in_vm(Operation::Index, &[receiver, key]);
         };

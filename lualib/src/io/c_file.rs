@@ -173,10 +173,10 @@ impl CFile {
         u8::try_from(unsafe { getc_unlocked(self.as_ptr()) }).ok()
     }
 
-    /// Reads `wanted` bytes, or fewer at the end of the file. More than `max_bytes` are refused as out of memory.
-    pub fn read_up_to(self, wanted: usize, max_bytes: usize) -> Result<Vec<u8>> {
+    /// Fills an empty vector with `wanted` bytes, or fewer at the end of the file. More than `max_bytes` are refused as out of memory.
+    pub fn read_up_to(self, wanted: usize, max_bytes: usize, bytes: &mut Vec<u8>) -> Result<()> {
         const FIRST_STEP_BYTES: usize = 16 * 1024;
-        let (mut bytes, limit) = (Vec::<u8>::new(), wanted.min(max_bytes.saturating_add(1)));
+        let limit = wanted.min(max_bytes.saturating_add(1));
         self.reading(|| {
             while bytes.len() < limit {
                 let step = bytes.len().max(FIRST_STEP_BYTES).min(limit - bytes.len());
@@ -192,7 +192,7 @@ impl CFile {
                     break;
                 }
             }
-            if bytes.len() > max_bytes { Err(ErrorKind::OutOfMemory.into()) } else { Ok(bytes) }
+            if bytes.len() > max_bytes { Err(ErrorKind::OutOfMemory.into()) } else { Ok(()) }
         })
     }
 

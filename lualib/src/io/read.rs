@@ -114,14 +114,13 @@ fn read_value(vm: &mut Vm, file: CFile, format: Format) -> Result<Value, Failure
             (!line.is_empty()).then(|| vm.string(text))
         })?,
         Format::Rest => {
-            let bytes = file.read_up_to(usize::MAX, room)?;
-            Some(vm.string(&bytes))
+            vm.with_buffer(|vm, bytes| file.read_up_to(usize::MAX, room, bytes).map(|()| Some(vm.string(bytes))))?
         }
         Format::Bytes(0) => file.scan(|scanner| scanner.peek())?.map(|_| vm.string(b"")),
         Format::Bytes(1) => file.read_byte()?.map(|byte| vm.string(&[byte])),
-        Format::Bytes(count) => {
-            Some(file.read_up_to(count, room)?).filter(|bytes| !bytes.is_empty()).map(|bytes| vm.string(&bytes))
-        }
+        Format::Bytes(count) => vm.with_buffer(|vm, bytes| {
+            file.read_up_to(count, room, bytes).map(|()| (!bytes.is_empty()).then(|| vm.string(bytes)))
+        })?,
     };
     Ok(text.transpose()?.into())
 }

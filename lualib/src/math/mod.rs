@@ -21,15 +21,11 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
     let library = support::library(
         vm,
         &[
-            ("acos", |vm| unary(vm, f64::acos)),
-            ("asin", |vm| unary(vm, f64::asin)),
             ("cosh", |vm| unary(vm, f64::cosh)),
             ("deg", |vm| unary(vm, |radians| radians * (180.0 / PI))),
             ("frexp", split_exponent),
             ("ldexp", join_exponent),
             ("log10", |vm| unary(vm, f64::log10)),
-            ("modf", modf),
-            ("pow", pow),
             ("rad", |vm| unary(vm, |degrees| degrees * (PI / 180.0))),
             ("sinh", |vm| unary(vm, f64::sinh)),
             ("tanh", |vm| unary(vm, f64::tanh)),
@@ -40,6 +36,9 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
         library,
         &[
             ("abs", abs, Intrinsic::MathAbs),
+            ("acos", |vm| unary(vm, f64::acos), Intrinsic::MathAcos),
+            ("asin", |vm| unary(vm, f64::asin), Intrinsic::MathAsin),
+            ("atan", atan, Intrinsic::MathAtan),
             ("ceil", |vm| round(vm, f64::ceil), Intrinsic::MathCeil),
             ("cos", |vm| unary(vm, f64::cos), Intrinsic::MathCos),
             ("exp", |vm| unary(vm, f64::exp), Intrinsic::MathExp),
@@ -48,6 +47,8 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
             ("log", log, Intrinsic::MathLog),
             ("max", |vm| extreme(vm, Ordering::Greater), Intrinsic::MathMax),
             ("min", |vm| extreme(vm, Ordering::Less), Intrinsic::MathMin),
+            ("modf", modf, Intrinsic::MathModf),
+            ("pow", pow, Intrinsic::MathPow),
             ("sin", |vm| unary(vm, f64::sin), Intrinsic::MathSin),
             ("sqrt", |vm| unary(vm, f64::sqrt), Intrinsic::MathSqrt),
             ("tan", |vm| unary(vm, f64::tan), Intrinsic::MathTan),
@@ -56,8 +57,7 @@ pub(crate) fn open(vm: &mut Vm) -> Result<Table, Raised> {
             ("ult", unsigned_less, Intrinsic::MathUlt),
         ],
     )?;
-    let atan = vm.new_function(atan);
-    library.set_field(vm, "atan", atan)?;
+    let atan = library.get_field(vm, "atan");
     library.set_field(vm, "atan2", atan)?;
     library.set_field(vm, "huge", f64::INFINITY)?;
     library.set_field(vm, "maxinteger", i64::MAX)?;
@@ -121,12 +121,7 @@ fn atan(vm: &mut Vm) -> NativeResult {
 
 fn log(vm: &mut Vm) -> NativeResult {
     let (float, base) = (vm.check_float(1)?, vm.optional(2, Vm::check_float)?);
-    vm.ret(match base {
-        None => float.ln(),
-        Some(2.0) => float.log2(),
-        Some(10.0) => float.log10(),
-        Some(base) => float.ln() / base.ln(),
-    })
+    vm.ret(base.map_or_else(|| float.ln(), |base| number::log_in_base(float, base)))
 }
 
 fn pow(vm: &mut Vm) -> NativeResult {

@@ -61,7 +61,7 @@ impl OperandSite {
     /// Loads the field from the table that is the `__index` of a userdata.
     #[inline(never)]
     pub(super) fn load_from_class(&mut self, vm: &mut Vm, userdata: Value) -> Option<Value> {
-        let class = userdata.as_userdata()?.metatable()?.get_str(vm, vm.event_name(Event::Index)).as_table()?;
+        let class = userdata.as_userdata()?.class(vm)?;
         self.load(vm, class)
     }
 

@@ -109,6 +109,14 @@ pub fn float_pow(base: f64, exponent: f64) -> f64 {
     if exponent == 2.0 { base * base } else { base.powf(exponent) }
 }
 
+pub fn log_in_base(float: f64, base: f64) -> f64 {
+    match base {
+        2.0 => float.log2(),
+        10.0 => float.log10(),
+        _ => float.ln() / base.ln(),
+    }
+}
+
 #[inline]
 pub fn shift_left(value: i64, count: i64) -> i64 {
     match count {

@@ -59,7 +59,7 @@ fn lay_out_scientific(digits: &[u8], exponent: i32, out: &mut Vec<u8>) {
 
 /// Rounds to `count` significant digits, and passes them on with the first one's power of ten.
 fn with_digits(float: f64, count: usize, consume: impl FnOnce(&[u8], i32)) {
-    if let Some((digits, exponent)) = round_mid_range(float, count) {
+    if let Some((digits, exponent)) = round_quickly(float, count) {
         return consume(itoa::Buffer::new().format(digits).as_bytes(), exponent);
     }
     let text = format!("{float:.*e}", count - 1).replace('.', "");
@@ -67,13 +67,13 @@ fn with_digits(float: f64, count: usize, consume: impl FnOnce(&[u8], i32)) {
     consume(digits.as_bytes(), exponent.parse().expect("an exponent is an integer"));
 }
 
-fn round_mid_range(float: f64, count: usize) -> Option<(u64, i32)> {
-    if float == 0.0 {
-        return (count == 1).then_some((0, 0));
+fn round_quickly(float: f64, count: usize) -> Option<(u64, i32)> {
+    if !float.is_normal() {
+        return (float == 0.0 && count == 1).then_some((0, 0));
     }
     let overflow = *POWERS_OF_TEN.get(count)?;
-    // 1233 / 4096 is log10(2), so the estimate is right or one too low.
-    let estimate = (((float.to_bits() >> 52) as i32 - 1023) * 1233) >> 12;
+    // The ratio is log10(2), so the estimate is right or one too low.
+    let estimate = (((float.to_bits() >> 52) as i32 - 1023) * 315_653) >> 20;
     match scale(float, count as i32 - 1 - estimate)? {
         digits if u128::from(digits) < overflow => Some((digits, estimate)),
         _ => Some((scale(float, count as i32 - 2 - estimate)?, estimate + 1)),
@@ -91,26 +91,45 @@ const POWERS_OF_TEN: [u128; 23] = {
     powers
 };
 
+const MAX_POWER: usize = 330;
+
+/// The leading bits of each power of ten from `-MAX_POWER` up, of which over 110 are right.
+static LEADING_BITS: [u128; 2 * MAX_POWER + 1] = {
+    let mut bits = [1 << 127; _];
+    let mut distance = 1;
+    while distance <= MAX_POWER {
+        let (up, down): (u128, u128) = (bits[MAX_POWER + distance - 1] / 16 * 10, bits[MAX_POWER - distance + 1] / 10);
+        (bits[MAX_POWER + distance], bits[MAX_POWER - distance]) =
+            (up << up.leading_zeros(), down << down.leading_zeros());
+        distance += 1;
+    }
+    bits
+};
+
 /// `float * 10^power` rounded to a whole number, ties to even, where 128 bits suffice to find it.
 #[inline]
 fn scale(float: f64, power: i32) -> Option<u64> {
-    let ten_to_power = *POWERS_OF_TEN.get(power.unsigned_abs() as usize)?;
     let mantissa = u128::from(float.to_bits() & ((1 << 52) - 1) | 1 << 52);
     let exponent = (float.to_bits() >> 52) as i32 - 1075;
-    let divide = |dividend: u128, divisor: u128| {
-        let quotient = dividend / divisor;
-        quotient + u128::from((dividend - quotient * divisor) * 2 + (quotient & 1) > divisor)
-    };
-    let rounded = match (power, exponent) {
-        (0.., ..=-128) => 0,
-        (0.., ..0) => {
+    let rounded = match (POWERS_OF_TEN.get(power as usize), exponent) {
+        (Some(_), ..=-128) => 0,
+        (Some(ten_to_power), ..0) => {
             let (product, dropped) = (mantissa * ten_to_power, -exponent);
             (product + (1 << (dropped - 1)) - 1 + (product >> dropped & 1)) >> dropped
         }
-        (0.., 0..12) => (mantissa * ten_to_power).checked_mul(1 << exponent)?,
-        (..0, -52..0) => divide(mantissa, ten_to_power << -exponent),
-        (..0, 0..75) => divide(mantissa << exponent, ten_to_power),
+        _ if float.is_normal() => scale_roughly(mantissa, exponent, power)?,
         _ => return None,
     };
     rounded.try_into().ok()
+}
+
+/// `None` if the result is too near a tie to tell.
+fn scale_roughly(mantissa: u128, exponent: i32, power: i32) -> Option<u128> {
+    const MAX_ERROR: u128 = 1 << 10;
+    let bits = *LEADING_BITS.get(MAX_POWER.checked_add_signed(power as isize)?)?;
+    let product = mantissa * (bits >> 64) + ((mantissa * u128::from(bits as u64)) >> 64);
+    // The ratio is log2(10).
+    let dropped = Some(63 - exponent - ((power * 217_706) >> 16)).filter(|dropped| (32..128).contains(dropped))?;
+    let round = |product: u128| (product + (1 << (dropped - 1))) >> dropped;
+    Some(round(product - MAX_ERROR)).filter(|&low| low == round(product + MAX_ERROR))
 }

@@ -7,7 +7,7 @@ mod text;
 
 pub use arithmetic::{
     ArithError, arith, compare, float_floor_div, float_mod, float_pow, float_to_int, int_floor_div, int_mod,
-    shift_left, shift_right,
+    log_in_base, shift_left, shift_right,
 };
 pub use generator::Generator;
 pub use text::{parse, write};

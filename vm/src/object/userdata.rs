@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use crate::heap::{self, Marker, Object, SizeClass, handle};
-use crate::{Raised, Table, Value, Vm};
+use crate::{Event, Raised, Table, Value, Vm};
 
 /// C's strictest alignment.
 const BLOCK_ALIGN: usize = 16;
@@ -50,6 +50,12 @@ impl Userdata {
 
     pub(crate) fn set_metatable(self, metatable: Option<Table>) {
         self.data().metatable.set(metatable);
+    }
+
+    /// Its `__index`, if that is a table.
+    #[inline(always)]
+    pub fn class(self, vm: &Vm) -> Option<Table> {
+        self.metatable()?.get_str(vm, vm.event_name(Event::Index)).as_table()
     }
 
     pub(crate) fn finalizable<'a>(self) -> &'a Cell<bool> {

@@ -3,9 +3,9 @@
 use mihir_vm::{Intrinsic, Tag, TagSet};
 
 use crate::build::Builder;
-use crate::build::value::{Check, Lua};
+use crate::build::value::{Check, List, Lua};
 use crate::helpers::Helper;
-use crate::ir::{FloatOp, IntOp, Test};
+use crate::ir::{FloatOp, IntOp, Op, Test};
 
 impl Builder<'_> {
     /// The functions that treat integers and floats apart.
@@ -45,10 +45,44 @@ impl Builder<'_> {
             Intrinsic::MathSin => self.helper(Helper::Sin, &x),
             Intrinsic::MathCos => self.helper(Helper::Cos, &x),
             Intrinsic::MathTan => self.helper(Helper::Tan, &x),
+            Intrinsic::MathAsin => self.helper(Helper::Asin, &x),
+            Intrinsic::MathAcos => self.helper(Helper::Acos, &x),
+            Intrinsic::MathAtan => {
+                let one = self.function.float(1.0);
+                self.helper(Helper::Atan, &[x[0], one])
+            }
             Intrinsic::MathExp => self.helper(Helper::Exp, &x),
             _ => self.helper(Helper::Log, &x),
         };
         self.deliver_typed(Tag::Float, result)
+    }
+
+    pub(super) fn math_on_floats(&mut self, function: Helper, a: Lua, b: Lua) -> Option<()> {
+        let (a, b) = self.two_numbers(a, b)?;
+        let operands = [self.float_of(a), self.float_of(b)];
+        let result = self.helper(function, &operands);
+        self.deliver_typed(Tag::Float, result)
+    }
+
+    /// Leaves if the whole part is not an integer.
+    pub(super) fn math_modf(&mut self, x: Lua) -> Option<()> {
+        let (likely, zero) = (self.likely_argument(x, 0, TagSet::NUMBER)?, self.function.float(0.0));
+        self.for_each_tag(x, likely, |this, x| {
+            let (mut whole, mut fraction) = (x.payload, zero);
+            if x.is(Tag::Float) {
+                let float = this.float_of(x);
+                whole = this.op(Op::FloatToInt, &[float]);
+                let overflows = this.equals(whole, i64::MIN);
+                this.guard(!overflows, "not an integer");
+                let rounded = this.op(Op::IntToFloat, &[whole]);
+                let difference = this.float_op(FloatOp::Sub, &[float, rounded]);
+                // The fraction of -0.0 is 0.0.
+                fraction = this.float_op(FloatOp::Add, &[difference, zero]);
+            }
+            let results = [this.typed(Tag::Int, whole), this.typed(Tag::Float, fraction)];
+            this.deliver(List::of(&results));
+        });
+        Some(())
     }
 
     fn two_numbers(&mut self, a: Lua, b: Lua) -> Option<(Lua, Lua)> {

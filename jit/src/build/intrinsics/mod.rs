@@ -11,6 +11,7 @@ use mihir_vm::{Intrinsic, Native, Tag, TagSet};
 
 use super::value::{List, Lua};
 use super::{Builder, Trust};
+use crate::helpers::Helper;
 use crate::ir::Val;
 
 impl Builder<'_> {
@@ -38,7 +39,13 @@ impl Builder<'_> {
             (Pairs, &[table, ..]) => self.pairs(native, table),
             (Next, &[table, ref rest @ ..]) => self.next(table, rest.first().copied()),
             (MathAbs | MathCeil | MathFloor | MathToInteger | MathType, &[x, ..]) => self.math_by_kind(intrinsic, x),
-            (MathSqrt | MathSin | MathCos | MathTan | MathExp | MathLog, &[x]) => self.math_on_float(intrinsic, x),
+            (MathSqrt | MathSin | MathCos | MathTan | MathAsin | MathAcos | MathAtan | MathExp | MathLog, &[x]) => {
+                self.math_on_float(intrinsic, x)
+            }
+            (MathAtan, &[y, x]) => self.math_on_floats(Helper::Atan, y, x),
+            (MathLog, &[x, base]) => self.math_on_floats(Helper::LogInBase, x, base),
+            (MathPow, &[x, power]) => self.math_on_floats(Helper::MathPow, x, power),
+            (MathModf, &[x, ..]) => self.math_modf(x),
             (MathMin | MathMax, &[a, b]) => self.math_extreme(intrinsic, a, b),
             (MathMin | MathMax, numbers @ [_, ..]) => self.math_extreme_of_many(intrinsic, numbers),
             (MathRandom, range) => self.math_random(range),

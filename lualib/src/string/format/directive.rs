@@ -43,6 +43,7 @@ impl Directive {
         }
     }
 
+    #[inline(always)]
     fn parse_modified(text: &[u8]) -> Option<Self> {
         let mut rest = text;
         let mut directive = Self::default();
@@ -161,12 +162,22 @@ impl Directive {
             (_, true) => (0, zeros + missing, 0),
             _ => (missing, zeros, 0),
         };
-        let spaces = &[b' '; MAX_WIDTH];
-        bytes::extend(out, &spaces[..before]);
+        fill(b' ', before, out);
         bytes::extend(out, prefix);
-        bytes::extend(out, &[b'0'; MAX_WIDTH][..zeros]);
+        fill(b'0', zeros, out);
         bytes::extend(out, body);
-        bytes::extend(out, &spaces[..after]);
+        fill(b' ', after, out);
+    }
+}
+
+/// Writing a fixed amount and cutting it short needs no branch on the count.
+#[inline(always)]
+fn fill(byte: u8, count: usize, out: &mut Vec<u8>) {
+    const USUAL_MOST: usize = 16;
+    let end = out.len() + count;
+    if count > 0 {
+        out.extend_from_slice(&[byte; USUAL_MOST]);
+        out.resize(end, byte);
     }
 }
 
