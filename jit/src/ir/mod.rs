@@ -136,6 +136,14 @@ pub enum Entry {
     Loop,
 }
 
+#[derive(Clone, Copy)]
+pub struct RecursionWrites {
+    pub anything: Heaps,
+    /// Where values change but their tags do not.
+    pub payloads: Heaps,
+}
+
+#[derive(Clone)]
 pub struct Function {
     pub proto: Proto,
     pub entry: Entry,
@@ -154,7 +162,7 @@ pub struct Function {
     pub pairs: PairCounts,
     pub may_bound_recursion: bool,
     /// All that its calls may change, if they are all to this same code.
-    pub recursion_writes: Option<Heaps>,
+    pub recursion_writes: Option<RecursionWrites>,
     /// The slots at the bottom of the frame that hold Lua values where the interpreter has them.
     pub lua_slots: u16,
     /// The slots that the frames take once they are rebuilt.

@@ -305,6 +305,7 @@ impl Op {
 }
 
 /// The body of an element-wise loop, for several elements at once. A step names earlier ones by their index.
+#[derive(Clone)]
 pub struct Kernel {
     pub pointers: usize,
     pub steps: Vec<KernelStep>,

@@ -3,22 +3,41 @@
 //! Such a call does only what the function's own code does, unless control departs to the VM on the way. Each call
 //! checks for that when it returns, and then leaves compiled code.
 
-use crate::ir::{Call, Cfg, Function, Heaps, Op, Target};
+use super::number_values::number_values;
+use crate::ir::{Call, Cfg, Function, Heaps, Op, RecursionWrites, Target, Width};
 
 pub fn bound_recursion(function: &mut Function) {
-    let (mut writes, mut calls) = (Heaps::STACK, Vec::new());
-    for &block in function.order.iter().filter(|_| function.may_bound_recursion) {
+    if !function.may_bound_recursion || !loops_round_own_calls(function) {
+        return;
+    }
+    // Most stores of a tag change nothing, which only numbering can show.
+    let mut numbered = function.clone();
+    number_values(&mut numbered);
+    let (mut anything, mut payloads) = (Heaps::STACK, Heaps::NONE);
+    for op in numbered.instructions().map(|val| numbered[val].op) {
+        match op {
+            Op::Call(..) => {}
+            Op::Store(place) if place.width != Width::U8 => payloads = payloads | place.heap,
+            _ => anything = anything | op.effects().writes,
+        }
+    }
+    function.recursion_writes = Some(RecursionWrites { anything, payloads });
+}
+
+/// Whether it calls only itself, and does so in a loop. With allocation, every collection would make all frames leave.
+fn loops_round_own_calls(function: &Function) -> bool {
+    let mut calls = Vec::new();
+    for &block in &function.order {
         for &val in &function[block].insts {
             match function[val].op {
                 Op::Call(Call { target: Target::Recursive, .. }, _) => calls.push(block),
-                // Every collection would make all the frames leave.
-                Op::Call(..) | Op::TailCall(_) | Op::Allocate(_) => return,
-                op => writes = writes | op.effects().writes,
+                Op::Call(..) | Op::TailCall(_) | Op::Allocate(_) => return false,
+                _ => {}
             }
         }
     }
-    if !calls.is_empty() {
+    !calls.is_empty() && {
         let cfg = Cfg::new(function);
-        function.recursion_writes = calls.iter().any(|&block| cfg.loop_depth(block) > 0).then_some(writes);
+        calls.iter().any(|&block| cfg.loop_depth(block) > 0)
     }
 }

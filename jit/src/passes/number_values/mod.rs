@@ -12,7 +12,8 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use crate::ir::{
-    Args, Base, BlockId, Cfg, Cond, Dominators, Function, Heaps, Hold, Op, Place, Replacements, Test, Val, Width,
+    Args, Base, BlockId, Cfg, Cond, Dominators, Function, Heaps, Hold, Op, Place, RecursionWrites, Replacements, Test,
+    Val, Width,
 };
 
 /// Older facts about memory are forgotten, which keeps the pass linear.
@@ -32,6 +33,7 @@ struct Fact {
 enum Write {
     Store { place: Place, operands: [Val; 3], value: Val },
     Any(Heaps),
+    Recursion(RecursionWrites),
 }
 
 fn operands_of(args: &[Val]) -> [Val; 3] {
@@ -66,7 +68,7 @@ fn hold_for(op: Op, args: &[Val]) -> Option<Hold> {
 impl Write {
     fn of(op: Op, args: &[Val], function: &Function) -> Option<Self> {
         match op {
-            Op::Call(..) if let Some(writes) = function.recursion_writes => Some(Self::Any(writes)),
+            Op::Call(..) if let Some(writes) = function.recursion_writes => Some(Self::Recursion(writes)),
             Op::Store(place) => Some(Self::Store {
                 place,
                 operands: operands_of(&args[..place.operands()]),
@@ -79,6 +81,10 @@ impl Write {
     fn may_change(self, fact: &Fact, function: &Function) -> bool {
         let (place, operands, value) = match self {
             Self::Any(writes) => return writes.overlaps(fact.reads),
+            Self::Recursion(RecursionWrites { anything, payloads }) => {
+                let reads_tag = matches!(fact.op, Op::Load(Place { width: Width::U8, .. }));
+                return anything.overlaps(fact.reads) || (payloads.overlaps(fact.reads) && !reads_tag);
+            }
             Self::Store { place, operands, value } => (place, operands, value),
         };
         // Variables that share a slot of the frame take turns in it.
