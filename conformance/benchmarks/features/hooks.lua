@@ -1,5 +1,6 @@
 -- What sandboxes and coverage tools do: a budget of instructions, and a count of the runs of each line.
 -- needs: Lua 5.4
+-- needs: debug
 local ROUNDS = 2000
 
 local function collatz_steps(n)
@@ -21,17 +22,21 @@ local function longest(limit)
   return best
 end
 
+local function hooked(limit, hook, mask, count)
+  debug.sethook(hook, mask, count)
+  local result = longest(limit)
+  debug.sethook()
+  return result
+end
+
 local budget = 1e9
-debug.sethook(function()
+local function spend()
   budget = budget - 1000
   if budget < 0 then error("out of budget") end
-end, "", 1000)
-print(longest(ROUNDS * 20))
+end
+print(hooked(ROUNDS * 20, spend, "", 1000))
 
-local hits = {}
-debug.sethook(function(_, line) hits[line] = (hits[line] or 0) + 1 end, "l")
-longest(ROUNDS)
-debug.sethook()
-local most = 0
-for _, count in pairs(hits) do most = math.max(most, count) end
-print(most)
+local hits, total = {}, 0
+hooked(ROUNDS, function(_, line) hits[line] = (hits[line] or 0) + 1 end, "l")
+for _, count in pairs(hits) do total = total + count end
+print(total)

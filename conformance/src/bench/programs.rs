@@ -66,9 +66,12 @@ pub fn find(trial: Trial, awfy: Option<&Path>) -> Result<Vec<Program>> {
         }
         let name = script.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let source = fs::read_to_string(&script)?;
-        let (paths, versions): (Vec<_>, Vec<_>) = directives(&source, "needs").partition(|need| need.starts_with('/'));
+        let (paths, features): (Vec<_>, Vec<_>) = directives(&source, "needs").partition(|need| need.starts_with('/'));
         if let Some(missing) = paths.iter().find(|path| !Path::new(path).exists()) {
             eprintln!("leaving out {name}: {missing} is not installed");
+            continue;
+        }
+        if trial.host == Host::Embedding && features.contains(&"debug") {
             continue;
         }
         programs.push(Program {
@@ -77,7 +80,7 @@ pub fn find(trial: Trial, awfy: Option<&Path>) -> Result<Vec<Program>> {
             rounds_per_run: if is_short { SHORT_PROGRAM_ROUNDS } else { 1 },
             script,
             arguments: Vec::new(),
-            needs_lua54: versions.contains(&"Lua 5.4"),
+            needs_lua54: features.contains(&"Lua 5.4"),
             trial,
         });
     }
