@@ -341,7 +341,7 @@ impl Vm {
         }
         let tiering = &proto.state().tiering;
         let (calls, History { compiles, failures }) = (tiering.calls.get(), tiering.history.get());
-        let enabled = self.is_compiling_enabled(proto);
+        let enabled = self.is_compiling_enabled(proto) && !self.is_hooked();
         let threshold = match self.jit_settings.mode {
             JitMode::Eager if compiles == 0 => 0,
             JitMode::Eager => 1 << compiles.min(20),
@@ -349,7 +349,7 @@ impl Vm {
             _ if compiles > 0 => (self.jit_settings.call_threshold / 8).saturating_mul(1 << compiles.min(16)),
             _ => self.jit_settings.call_threshold.saturating_mul(1 + self.code.reluctance()),
         };
-        if enabled && calls >= threshold && !self.is_hooked() {
+        if enabled && calls >= threshold {
             if self.is_better_interpreted(proto) {
                 tiering.calls.set(0);
                 return false;

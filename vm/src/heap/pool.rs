@@ -27,10 +27,15 @@ pub struct Pool {
 }
 
 #[derive(Default)]
-pub(super) struct Pools([[*mut u64; TAIL_WORDS.len()]; 3]);
+pub(super) struct Pools {
+    heads: [[*mut u64; TAIL_WORDS.len()]; 3],
+    /// Batches start small after each collection, which throws away what is left of them.
+    batch_bytes: usize,
+}
 
 /// Enough to make the call cheap, and little enough to stay in the first-level cache.
-const BATCH_BYTES: usize = 4096;
+const MAX_BATCH_BYTES: usize = 4096;
+const BATCH_STEP_BYTES: usize = 256;
 
 impl Pool {
     /// The register's worth of bits in which a C function receives it.
@@ -41,7 +46,8 @@ impl Pool {
     /// Where in the `Vm` the address of the pool's first object is; null when the pool is empty.
     pub fn head_offset(self) -> i32 {
         let index = self.kind as usize * TAIL_WORDS.len() + usize::from(self.class.0);
-        (offset_of!(Vm, heap) + offset_of!(Heap, pools) + index * size_of::<*mut u64>()) as i32
+        (offset_of!(Vm, heap) + offset_of!(Heap, pools) + offset_of!(Pools, heads) + index * size_of::<*mut u64>())
+            as i32
     }
 }
 
@@ -52,11 +58,13 @@ impl Vm {
             PoolKind::Closure => self.allocate_batch::<ClosureData>(pool.class),
             PoolKind::Upvalue => self.allocate_batch::<UpvalueData>(pool.class),
         };
-        self.heap.pools.0[pool.kind as usize][usize::from(pool.class.0)] = head;
+        self.heap.pools.heads[pool.kind as usize][usize::from(pool.class.0)] = head;
     }
 
     fn allocate_batch<T: Object>(&mut self, class: SizeClass) -> *mut u64 {
-        let count = if self.gc.settings.stress { 1 } else { BATCH_BYTES.div_ceil(class.bytes::<T>()) };
+        let bytes = &mut self.heap.pools.batch_bytes;
+        *bytes = MAX_BATCH_BYTES.min(*bytes + BATCH_STEP_BYTES);
+        let count = if self.gc.settings.stress { 1 } else { bytes.div_ceil(class.bytes::<T>()) };
         let mut head = ptr::null_mut::<u64>();
         let mut link = (&raw mut head).cast::<u64>();
         // SAFETY: `link` is `head` or the first word of the object before.
@@ -74,7 +82,7 @@ impl Vm {
 impl Pools {
     /// Leaves what was not taken to the sweep, as tables that own nothing. Closures and upvalues never do.
     pub(super) fn abandon(&mut self) {
-        for mut object in std::mem::take(self).0[PoolKind::Table as usize] {
+        for mut object in std::mem::take(self).heads[PoolKind::Table as usize] {
             while !object.is_null() {
                 // SAFETY: a pooled object starts with the address of the next, and has room for its head.
                 unsafe {
