@@ -6,7 +6,7 @@ use mihir_vm::{Intrinsic, NativeFn, Operation, Raised, Table, Tag, Task, Value, 
 /// A new table of functions.
 pub(crate) fn library(vm: &mut Vm, functions: &[(&str, NativeFn)]) -> Result<Table, Raised> {
     let table = vm.new_table_with(0, functions.len())?;
-    // It would be watched soon anyway, and so needs no shape for each function that it gains.
+    // Watched first, it needs no new shape for each function that it gains.
     vm.watch(table);
     add_functions(vm, table, functions)?;
     Ok(table)

@@ -254,8 +254,8 @@ impl Vm {
     /// A departure makes all waiting frames of [such code](super::Compiled::bounds_recursion) leave. That is too slow if
     /// the stack has room for many, or if a profiler keeps causing one.
     pub fn may_bound_recursion(&self) -> bool {
-        const MAX_STACK_SLOTS: usize = 4096;
-        self.stack_limit <= self.thread.state().stack.wrapping_add(MAX_STACK_SLOTS) && !self.is_sampled()
+        const SHALLOW_SLOTS: usize = 4096;
+        self.stack_limit <= self.thread.state().stack.wrapping_add(SHALLOW_SLOTS) && !self.is_sampled()
     }
 
     /// A function is about to start after a departure, perhaps for a larger stack.

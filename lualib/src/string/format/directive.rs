@@ -170,7 +170,7 @@ impl Directive {
     }
 }
 
-/// Writing a fixed amount and cutting it short needs no branch on the count.
+/// Writing a fixed amount and cutting it short saves a call of `memset`.
 #[inline(always)]
 fn fill(byte: u8, count: usize, out: &mut Vec<u8>) {
     const USUAL_MOST: usize = 16;
